@@ -1,0 +1,88 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// net/http's own timeouts cover a whole request or response, which would cut
+// off large uploads and event streams. These ask only for progress.
+const (
+	// A body may keep us waiting for bodyPatience, and earns a second of that
+	// back with every minBodyRate bytes. So a trickle times out as silence does.
+	bodyPatience = 30 * time.Second
+	minBodyRate  = 500
+
+	writeTimeout = time.Minute
+)
+
+// paceBody returns r with a body that fails once it arrives too slowly.
+func paceBody(w http.ResponseWriter, r *http.Request) *http.Request {
+	if r.Body == http.NoBody {
+		return r
+	}
+	body := &pacedBody{ReadCloser: r.Body, conn: http.NewResponseController(w), patience: bodyPatience}
+	// net/http reads away a body that the handler ignores. That needs a deadline too.
+	body.arm()
+	paced := *r // net/http inspects the original's Body when the response starts
+	paced.Body = body
+	return &paced
+}
+
+type pacedBody struct {
+	io.ReadCloser
+	conn     *http.ResponseController
+	patience time.Duration
+	err      error
+}
+
+func (b *pacedBody) arm() time.Time {
+	now := time.Now()
+	_ = b.conn.SetReadDeadline(now.Add(b.patience)) // on a closed connection the read fails as well
+	return now
+}
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	if b.err != nil {
+		// Past the body, net/http reads on to notice a hang-up. A deadline set
+		// now would look like one, and cancel a slow response.
+		return 0, b.err
+	}
+	start := b.arm()
+	n, err := b.ReadCloser.Read(p)
+	earned := time.Duration(n) * time.Second / minBodyRate
+	b.patience = min(bodyPatience, b.patience-time.Since(start)+earned)
+	b.err = err
+	return n, err
+}
+
+// A pacedListener's connections give up on a client that stops reading.
+type pacedListener struct{ net.Listener }
+
+func (l pacedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return pacedConn{conn}, nil
+}
+
+type pacedConn struct{ net.Conn }
+
+func (c pacedConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// CloseWrite is how net/http gets an answer to a client that is still sending.
+func (c pacedConn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
