@@ -1,0 +1,70 @@
+package stint
+
+import (
+	"context"
+
+	"github.com/stint/stint/internal/engine"
+)
+
+// A Check is one limiter's rule on one key, for [AllowAll] or [WaitAll] to
+// decide. Its methods return a changed copy.
+type Check engine.Check
+
+// For returns a check of cost 1 on key.
+func (l *Limiter) For(key string) Check {
+	if l == nil {
+		return Check{} // which AllowAll reports
+	}
+	return Check(l.engine().For(key))
+}
+
+// Key joins the parts of a key so that they cannot run together: ("a:b", "c")
+// and ("a", "b:c") are two keys.
+func Key(parts ...string) string { return engine.Key(parts...) }
+
+// Cost sets how many units the check spends. A cost that could never fit is
+// refused and starts no lock-out. Cost 0 gets the verdict that cost 1 would, and
+// spends nothing. A negative cost is an error.
+func (c Check) Cost(units int64) Check { return Check(engine.Check(c).WithCost(units)) }
+
+// Unlimited, as a check's [Check.Limit], exempts it from its rule.
+const Unlimited = engine.Unlimited
+
+// Limit gives this check another N, such as that of a customer's plan. It
+// applies to the units already spent.
+func (c Check) Limit(n int64) Check { return Check(engine.Check(c).WithN(n)) }
+
+// Burst gives this check of a [Bucket] another burst.
+func (c Check) Burst(burst int64) Check { return Check(engine.Check(c).WithBurst(burst)) }
+
+// Value sets what a [Distinct] limit counts.
+func (c Check) Value(value string) Check { return Check(engine.Check(c).WithValue(value)) }
+
+// AllowAll decides the checks together: if one refuses, none is spent. Their
+// limiters must share a store. Checks of the same rule and key add up.
+func AllowAll(ctx context.Context, checks ...Check) (Decision, error) {
+	return decide(ctx, checks, (*engine.Decision).Decide)
+}
+
+// WaitAll is [AllowAll] that sleeps until there is room. If no wait would help,
+// or room would come after ctx's deadline, it returns the refusal at once. So
+// look at Allowed even when the error is nil.
+//
+// Waiting starts no lock-out. Waiters are not served in order.
+func WaitAll(ctx context.Context, checks ...Check) (Decision, error) {
+	return decide(ctx, checks, (*engine.Decision).Wait)
+}
+
+func decide(ctx context.Context, checks []Check, how func(*engine.Decision, context.Context) error) (Decision, error) {
+	full := newFull(len(checks))
+	for _, check := range checks {
+		if err := full.Add(engine.Check(check)); err != nil {
+			return Decision{}, err
+		}
+	}
+	if err := how(full, ctx); err != nil {
+		return Decision{}, err
+	}
+	full.Hold()
+	return summarize(full), nil
+}

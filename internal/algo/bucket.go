@@ -1,0 +1,102 @@
+package algo
+
+// A Debt is what a bucket lacks of being full. Where a unit of cost weighs one
+// period, the debt at a time t up to Full weighs
+//
+//	(Full-t)*Rate + Rem
+//
+// which is exact in integers however the period divides.
+//
+// A debt drains at the N of the last admitted hit, so a wait stays true
+// whichever N asks in between.
+type Debt struct {
+	Full int64
+	Rem  int64 // below Rate
+	Rate int64
+}
+
+func (d *Debt) end() int64 { return d.Full + min(d.Rem, 1) }
+
+// used counts a unit that has partly come back as still in use.
+func (d *Debt) used(now, period int64) int64 {
+	used, _ := mulDiv(d.Full-now, d.Rate, d.Rem+period-1, period)
+	return used
+}
+
+// measure is as for Window.
+func (d *Debt) measure(now, most, period int64) (used, room, whole int64) {
+	if now >= d.end() {
+		return 0, now, now
+	}
+	used = d.used(now, period)
+	if used <= most || most < 0 {
+		return used, now, d.end()
+	}
+	lead, rem := mulDiv(most, period, 0, d.Rate)
+	if rem < d.Rem {
+		lead--
+	}
+	return used, d.Full - lead, d.end()
+}
+
+func (d *Debt) spend(now, units, period, rate int64) {
+	switch {
+	case now >= d.end():
+		*d = Debt{Full: now, Rate: rate}
+	case d.Rate != rate:
+		span, rem := mulDiv(d.Full-now, d.Rate, d.Rem, rate)
+		*d = Debt{Full: now + span, Rem: rem, Rate: rate}
+	}
+	span, rem := mulDiv(units, period, d.Rem, rate)
+	d.Full, d.Rem = d.Full+span, rem
+}
+
+// refund takes back as much of a hit as is sure to be in the debt still. To take
+// back more would make room twice: once by draining, and once more here.
+//
+// The debt holds at least the hit less the time since. It also holds the lowest
+// level that it has had since the hit, up to the hit's weight, and that level is
+// at least what it was then, less the time and the refunds since.
+func (d *Debt) refund(now int64, h *Hit, period int64, r Receipt, credit *Credit) {
+	if now >= d.end() {
+		return
+	}
+	span, rem := mulDiv(h.Cost, period, 0, d.Rate)
+	total := credit.carry(now, d.end())
+	left := r.Prior + span - max(now, r.Prior)
+	if d.Rate == h.N && total >= r.Serial && total < Never {
+		left = max(left, r.Until-(total-r.Serial)-now)
+	}
+	if left < span {
+		if left <= 0 {
+			return
+		}
+		span, rem = left, 0
+	}
+
+	*credit = Credit{Total: after(total, span+min(rem, 1)), Until: max(credit.Until, d.end())}
+	d.Full -= span
+	if d.Rem -= rem; d.Rem < 0 {
+		d.Full, d.Rem = d.Full-1, d.Rem+d.Rate
+	}
+	if now >= d.end() {
+		*d, *credit = Debt{}, Credit{}
+	}
+}
+
+// A Credit adds up how far refunds have brought a bucket's Full forward. It is
+// kept from the first refund until the bucket has filled.
+type Credit struct {
+	Total int64
+	Until int64
+}
+
+// carry returns the total, and keeps it until then if there is one.
+func (c *Credit) carry(now, until int64) int64 {
+	if now >= c.Until {
+		*c = Credit{}
+		return 0
+	}
+	c.Until = max(c.Until, until)
+	return c.Total
+}

@@ -1,0 +1,148 @@
+package algo
+
+import "time"
+
+// A Hit is what one check asks of its key.
+type Hit struct {
+	Cost     int64  // at least 1
+	N        int64  // the limit in force, which an override may have changed
+	Capacity int64  // N, or a bucket's burst
+	ID       uint64 // Distinct: the value's hash. Concurrent: the lease.
+	End      int64  // Calendar: when the window that holds now ends; the store sets it
+
+	Look   bool // give the verdict, and write nothing
+	Locks  bool // going over the limit starts a lock-out
+	Shadow bool // the verdict is reported, and binds nobody
+}
+
+// A Verdict is one rule's answer, and the key as the decision left it. Spans
+// may be Never.
+type Verdict struct {
+	Allowed     bool // this rule had room, whatever the others said
+	Spent       bool
+	Locked      bool
+	LockStarted bool
+
+	Used      int64 // units that still count
+	Remaining int64 // units of room; none while locked
+	Wait      int64 // until this rule would admit the same hit; zero if Allowed
+	Reset     int64 // until nothing counts and no lock is held
+	LockLeft  int64
+	Strikes   int64 // lock-outs that the ladder remembers
+
+	Receipt Receipt // set if Spent
+}
+
+// A Case is one check laid out for judging. A store fills in all but the
+// Verdict, calls Read on every case of a batch, and then Apply on each with the
+// Action that their Plan gives it.
+type Case struct {
+	Limit   *Limit
+	Ladder  *Ladder
+	Now     int64
+	Hit     Hit
+	State   State
+	Verdict Verdict
+}
+
+// slotHint bounds the wait for a concurrent slot. A slot frees when its request
+// ends, which is usually long before its lease does.
+const slotHint = int64(time.Second / time.Microsecond)
+
+// Read sets the verdict that the hit would get by itself. It changes no state.
+func (c *Case) Read() {
+	s, now := &c.State, c.Now
+	most := c.Hit.Capacity - c.Hit.Cost // the most that may be in use for the hit to fit
+
+	var used, room, whole int64 // room and whole are times
+	switch c.Limit.Kind {
+	case Fixed, Calendar:
+		used, room, whole = s.Window.measure(now, most)
+	case Bucket:
+		used, room, whole = s.Debt.measure(now, most, c.Limit.Span())
+	case Sliding:
+		used, room, whole = s.Log.measure(now, most)
+	case Concurrent:
+		used, room, whole = s.Log.measure(now, most)
+		room = min(room, now+slotHint)
+	case Distinct:
+		used, room, whole = s.Log.measureValues(now, most, c.Hit.ID)
+	}
+	if most < 0 {
+		room = Never
+	}
+
+	c.Verdict = Verdict{
+		Allowed:   room <= now,
+		Used:      used,
+		Remaining: max(c.Hit.Capacity-used, 0),
+		Wait:      Left(now, room),
+		Reset:     Left(now, whole),
+		Strikes:   s.Lock.strikes(now),
+	}
+	if s.Lock.Held(now) {
+		c.showLock()
+	}
+}
+
+// Apply carries out the action on a case that has been Read.
+func (c *Case) Apply(action Action) {
+	switch action {
+	case Spend:
+		c.spend()
+	case LockOut:
+		c.lockOut()
+	case Leave:
+	}
+}
+
+func (c *Case) spend() {
+	s, h, v, now := &c.State, &c.Hit, &c.Verdict, c.Now
+	span, units := c.Limit.Span(), h.Cost
+
+	var whole int64
+	switch c.Limit.Kind {
+	case Fixed:
+		whole = s.Window.spend(now, after(now, span), units)
+		v.Receipt = Receipt{Until: whole}
+	case Calendar:
+		whole = s.Window.spend(now, h.End, units)
+		v.Receipt = Receipt{Until: whole}
+	case Bucket:
+		s.Debt.spend(now, units, span, h.N)
+		whole = s.Debt.end()
+		v.Receipt = Receipt{Until: s.Debt.Full, Prior: now, Serial: s.Credit.carry(now, whole)}
+	case Sliding:
+		whole = s.Log.add(now, Entry{Until: SlidingUntil(now, span, h.N), Units: units})
+		v.Receipt = Receipt{Until: whole}
+	case Concurrent:
+		whole = s.Log.add(now, Entry{Until: after(now, span), Units: units, ID: h.ID})
+		v.Receipt = Receipt{Until: whole}
+	case Distinct:
+		v.Receipt = s.Log.sight(now, after(now, span), h.ID)
+		whole = v.Receipt.Until
+		if v.Receipt.Serial > 1 {
+			units = 0
+		}
+	}
+
+	v.Spent = true
+	v.Used += units
+	v.Remaining = max(h.Capacity-v.Used, 0)
+	v.Reset = Left(now, whole)
+}
+
+func (c *Case) lockOut() {
+	c.State.Lock.climb(c.Now, *c.Ladder)
+	c.Verdict.LockStarted = true
+	c.Verdict.Strikes = c.State.Lock.Strikes
+	c.showLock()
+}
+
+func (c *Case) showLock() {
+	v := &c.Verdict
+	v.Allowed, v.Locked, v.Remaining = false, true, 0
+	v.LockLeft = Left(c.Now, c.State.Lock.Until)
+	v.Wait = max(v.Wait, v.LockLeft)
+	v.Reset = max(v.Reset, v.LockLeft)
+}

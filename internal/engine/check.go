@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// Unlimited, given to WithN, exempts a check from its rule.
+const Unlimited int64 = math.MaxInt64
+
+// tooCostly stands for every cost that no limit could admit, which keeps sums
+// of costs far from overflow.
+const tooCostly = algo.MaxN + 1
+
+// A Check is one rule on one key, not yet decided.
+type Check struct {
+	limiter        *Limiter
+	key, value     string
+	cost, n, burst int64
+	counted        bool
+}
+
+// For returns a check of cost 1 on key.
+func (l *Limiter) For(key string) Check {
+	return Check{limiter: l, key: key, cost: 1, n: l.rule.Limit.N, burst: l.rule.Limit.Burst}
+}
+
+// WithCost sets the cost. Zero gives the verdict of cost 1 and writes nothing.
+// A distinct value counts once whatever it costs.
+func (c Check) WithCost(cost int64) Check { c.cost = cost; return c }
+
+// WithN sets another N, which applies to the units already spent. A bucket's
+// burst follows it unless one was given.
+func (c Check) WithN(n int64) Check { c.n = n; return c }
+
+// WithBurst sets another burst for a bucket. Zero follows N.
+func (c Check) WithBurst(burst int64) Check { c.burst = burst; return c }
+
+// WithValue sets what a distinct rule counts.
+func (c Check) WithValue(value string) Check { c.value = value; return c }
+
+// Counted leaves the lock-out to Decision.Report, as if the rule were Counted.
+func (c Check) Counted() Check { c.counted = true; return c }
+
+// lay validates the check, and writes it as a store takes it.
+func (c *Check) lay(h *algo.Hit) error {
+	rule := &c.limiter.rule
+	*h = c.limiter.hit
+	h.Locks = h.Locks && !c.counted
+
+	switch {
+	case c.cost < 0:
+		return fmt.Errorf("a cost of %d is negative; use a refund to give room back", c.cost)
+	case c.cost == 0:
+		h.Look = true
+	case rule.Limit.Kind != algo.Distinct:
+		h.Cost = min(c.cost, tooCostly)
+	}
+	if c.n != rule.Limit.N || c.burst != rule.Limit.Burst {
+		limit := rule.Limit
+		limit.N = c.n
+		if limit.Kind == algo.Bucket {
+			limit.Burst = c.burst
+		}
+		if err := limit.Validate(); err != nil {
+			return err
+		}
+		h.N, h.Capacity = limit.N, limit.Capacity()
+	}
+
+	if c.value != "" && rule.Limit.Kind != algo.Distinct {
+		return errors.New("only a distinct limit takes a value")
+	}
+	if rule.Limit.Kind == algo.Concurrent {
+		h.ID = rand.Uint64() //nolint:gosec // a lease's name must be unique, and need not be secret
+	}
+	return nil
+}
+
+// Key joins parts so that they cannot run together. One part is its own key.
+func Key(parts ...string) string {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	key := make([]byte, 0, 128)
+	for _, part := range parts {
+		key = strconv.AppendInt(key, int64(len(part)), 10)
+		key = append(key, ':')
+		key = append(key, part...)
+	}
+	return string(key)
+}

@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// A Decision judges checks together, all or nothing. The zero value is empty
+// and ready, and Clear makes a used one so again. It is for one goroutine at a
+// time.
+type Decision struct {
+	Checks []store.Check
+
+	Allowed     bool
+	Degraded    bool  // some rule's OnError answered in place of the store
+	Unavailable bool  // refused only because of that
+	Cause       error // the store's fault, if Degraded
+
+	backend store.Backend
+	leases  *leases
+}
+
+// Clear empties the decision and keeps its memory. Slots that are still held
+// are left to lapse.
+func (d *Decision) Clear() {
+	d.leases.stop()
+	clear(d.Checks)
+	*d = Decision{Checks: d.Checks[:0]}
+}
+
+// Add appends a check. An unlimited check adds nothing. One that repeats an
+// earlier one's rule and key is merged into it: their costs add up, under the
+// lower limit.
+func (d *Decision) Add(c Check) error {
+	l := c.limiter
+	switch {
+	case l == nil || l.backend == nil:
+		return errors.New("a check must come from a limiter that New made")
+	case c.n == Unlimited && c.cost >= 0:
+		return nil
+	case d.backend != nil && d.backend != l.backend:
+		return fmt.Errorf("rule %q: checks that are decided together must share a store", l.rule.Name)
+	}
+
+	last := len(d.Checks)
+	checks := slices.Grow(d.Checks, 1)[:last+1]
+	added := &checks[last]
+	*added = store.Check{}
+	added.Rule, added.Key, added.Value = &l.rule, c.key, c.value
+	err := c.lay(&added.Hit)
+	if err == nil {
+		if twin := d.twin(added); twin != nil {
+			err = merge(twin, added)
+		} else {
+			d.Checks, d.backend = checks, l.backend
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("rule %q: %w", l.rule.Name, err)
+	}
+	return nil
+}
+
+func (d *Decision) twin(c *store.Check) *store.Check {
+	for i := range d.Checks {
+		if other := &d.Checks[i]; other.Rule.ID == c.Rule.ID && other.Key == c.Key {
+			return other
+		}
+	}
+	return nil
+}
+
+func merge(into, c *store.Check) error {
+	a, b := &into.Hit, &c.Hit
+	switch {
+	case into.Value != c.Value:
+		return errors.New("one decision can count only one distinct value for a key")
+	case a.Shadow != b.Shadow:
+		return errors.New("one decision cannot both shadow and enforce a rule on a key")
+	case a.Look:
+		a.Look, a.Cost = b.Look, b.Cost
+	case !b.Look && c.Rule.Limit.Kind != algo.Distinct:
+		a.Cost = min(a.Cost+b.Cost, tooCostly)
+	}
+	if b.Capacity < a.Capacity {
+		a.N, a.Capacity = b.N, b.Capacity
+	}
+	return nil
+}
+
+// Decide has the store judge the checks. The error is the context's, or a
+// misuse; a store's fault makes the decision Degraded.
+func (d *Decision) Decide(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if len(d.Checks) > 0 {
+		if err := d.backend.Decide(ctx, d.Checks); err != nil {
+			return err
+		}
+	}
+
+	var limited, failed bool
+	d.Cause = nil
+	for i := range d.Checks {
+		c := &d.Checks[i]
+		if d.Cause == nil {
+			d.Cause = c.Fault
+		}
+		if refuses(c) {
+			failed = failed || unanswered(c)
+			limited = limited || !unanswered(c)
+		}
+	}
+	d.Allowed, d.Degraded, d.Unavailable = !limited && !failed, d.Cause != nil, failed && !limited
+	return nil
+}
+
+// Look is Decide without any effect.
+func (d *Decision) Look(ctx context.Context) error {
+	for i := range d.Checks {
+		d.Checks[i].Hit.Look = true
+	}
+	return d.Decide(ctx)
+}
+
+func refuses(c *store.Check) bool { return !c.Verdict.Allowed && !c.Hit.Shadow }
+
+// unanswered reports whether c has a verdict that no count stands behind.
+func unanswered(c *store.Check) bool { return c.Fault != nil && c.Rule.OnError != store.Local }
+
+// FirstRefusal returns the first enforcing check that refused, or nil. One that
+// was over its limit comes before one that had no store.
+func (d *Decision) FirstRefusal() *store.Check {
+	for i := range d.Checks {
+		if c := &d.Checks[i]; refuses(c) && unanswered(c) == d.Unavailable {
+			return c
+		}
+	}
+	return nil
+}
+
+// Tightest returns the enforcing check that binds the caller most: the one with
+// the longest wait, then the least room, then the latest reset. It is nil if no
+// such check was counted.
+func (d *Decision) Tightest() *store.Check {
+	var tightest *store.Check
+	for i := range d.Checks {
+		c := &d.Checks[i]
+		if !c.Hit.Shadow && !unanswered(c) && (tightest == nil || tighter(&c.Verdict, &tightest.Verdict)) {
+			tightest = c
+		}
+	}
+	return tightest
+}
+
+func tighter(a, b *algo.Verdict) bool {
+	switch {
+	case a.Wait != b.Wait:
+		return a.Wait > b.Wait
+	case a.Remaining != b.Remaining:
+		return a.Remaining < b.Remaining
+	}
+	return a.Reset > b.Reset
+}
+
+// RetryAfter returns the latest of the enforcing rules' waits. It is zero if
+// the decision is allowed, or no wait would help.
+func (d *Decision) RetryAfter() time.Duration { return algo.Duration(d.wait()) }
+
+func (d *Decision) wait() (longest int64) {
+	for i := range d.Checks {
+		if c := &d.Checks[i]; refuses(c) {
+			longest = max(longest, c.Verdict.Wait)
+		}
+	}
+	return longest
+}

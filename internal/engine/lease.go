@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// renewals is how often a slot is renewed within its lease, so that one renewal
+// may fail without the slot lapsing.
+const renewals = 3
+
+// leases renews the slots of one decision.
+type leases struct {
+	backend store.Backend
+	checks  []store.Check
+	every   time.Duration
+
+	mu    sync.Mutex
+	timer *time.Timer // nil once stopped
+}
+
+// Hold renews the decision's concurrent slots until Release, Refund or Clear.
+// If the decision is dropped without those, its slots lapse.
+func (d *Decision) Hold() {
+	if d.leases != nil {
+		return
+	}
+	var held []store.Check
+	shortest := algo.MaxPeriod
+	for i := range d.Checks {
+		if c := &d.Checks[i]; holdsSlot(c) {
+			held = append(held, *c)
+			shortest = min(shortest, c.Rule.Limit.Period)
+		}
+	}
+	if held == nil {
+		return
+	}
+
+	l := &leases{backend: d.backend, checks: held, every: shortest / renewals}
+	d.leases = l
+	ref := weak.Make(l)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.timer = time.AfterFunc(l.every, func() {
+		if l := ref.Value(); l != nil {
+			l.renew()
+		}
+	})
+}
+
+func (l *leases) renew() {
+	for i := range l.checks {
+		// The store reports its own faults, and the next round tries again.
+		_ = l.backend.Amend(context.Background(), &l.checks[i], algo.Change{Op: algo.Renew})
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Reset(l.every)
+	}
+}
+
+// stop need not wait for a renewal under way, which cannot revive a freed slot.
+func (l *leases) stop() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+}

@@ -1,0 +1,74 @@
+// Package engine is the one decision path. Every front end builds a Decision
+// from checks, has the store decide it, and later reports what came of it.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// A Limiter is a rule bound to a store. It is safe for concurrent use.
+type Limiter struct {
+	shortcut store.Shortcut
+	backend  store.Backend
+	hit      algo.Hit // of cost 1, under the rule's own limit
+	rule     store.Rule
+}
+
+// New binds a rule to a store.
+func New(s store.Store, rule store.Rule) (*Limiter, error) {
+	if s == nil {
+		return nil, errors.New("no store was given")
+	}
+	if rule.Limit.Kind == algo.Calendar && rule.Limit.Zone == nil {
+		rule.Limit.Zone = time.UTC
+	}
+	if err := rule.Validate(); err != nil {
+		return nil, err
+	}
+	rule.Ladder.Steps = slices.Clone(rule.Ladder.Steps)
+	rule.ID = rule.Identify()
+
+	l := &Limiter{backend: store.BackendOf(s), rule: rule, hit: rule.Hit()}
+	l.backend.Bind(&l.rule)
+	if nearby, ok := l.backend.(store.Nearby); ok {
+		l.shortcut = nearby.Shortcut(&l.rule)
+	}
+	return l, nil
+}
+
+// Rule returns the limiter's rule, which must not be changed.
+func (l *Limiter) Rule() *store.Rule { return &l.rule }
+
+// Shortcut returns the store's shortcut for this rule, or nil.
+func (l *Limiter) Shortcut() store.Shortcut { return l.shortcut }
+
+// Reset forgets what a key has spent, and its lock-outs.
+func (l *Limiter) Reset(ctx context.Context, key string) error {
+	return l.amend(ctx, key, algo.Change{Op: algo.Reset})
+}
+
+// Lock locks a key out for at least d.
+func (l *Limiter) Lock(ctx context.Context, key string, d time.Duration) error {
+	if err := algo.ValidateSpan("lock-out", d); err != nil {
+		return err
+	}
+	return l.amend(ctx, key, algo.Change{Op: algo.Impose, Span: d.Microseconds()})
+}
+
+func (l *Limiter) amend(ctx context.Context, key string, change algo.Change) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	check := store.Check{Rule: &l.rule, Key: key, Hit: l.hit}
+	if err := l.backend.Amend(ctx, &check, change); err != nil {
+		return fmt.Errorf("rule %q: %w", l.rule.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// slotPoll is the longest sleep while a concurrent slot is all that is wanted.
+// Nothing announces a free slot, so the sleeps start short and double.
+const slotPoll = 100 * time.Millisecond
+
+// Wait decides again and again, sleeping in between, until the decision is
+// allowed. It gives up at once, leaving a refusal, if no wait would help or room
+// would come after the context's deadline. Waiting starts no lock-out.
+func (d *Decision) Wait(ctx context.Context) error {
+	for i := range d.Checks {
+		d.Checks[i].Hit.Locks = false
+	}
+	for poll := time.Millisecond; ; poll = min(2*poll, slotPoll) {
+		if err := d.Decide(ctx); err != nil || d.Allowed || d.wait() == algo.Never {
+			return err
+		}
+		known := d.knownWait()
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < known {
+			return nil
+		}
+		if known == 0 {
+			known = poll
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(known):
+		}
+	}
+}
+
+// knownWait is RetryAfter without the hints of concurrent rules.
+func (d *Decision) knownWait() time.Duration {
+	var longest int64
+	for i := range d.Checks {
+		switch c := &d.Checks[i]; {
+		case !refuses(c):
+		case c.Rule.Limit.Kind == algo.Concurrent && c.Fault == nil:
+			longest = max(longest, c.Verdict.LockLeft)
+		default:
+			longest = max(longest, c.Verdict.Wait)
+		}
+	}
+	return algo.Duration(longest)
+}

@@ -1,0 +1,177 @@
+package memory
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// An eviction reads every slot, so it frees a share of the store at once: at
+// least 1/256, and up to 1/64 if that takes only more keys of the same rank. It
+// takes 1/16 of a rule's keys before it asks again which rule holds most.
+const (
+	leastShare = 256
+	mostShare  = 64
+	ruleShare  = 16
+)
+
+const warnEvery = int64(time.Minute / time.Microsecond)
+
+// A rank orders keys for eviction, lowest first: by what they have spent, then
+// those that a ladder remembers, then locked keys and live slots.
+type rank int
+
+const (
+	exactRanks rank = 16 // above this, eight ranks to each doubling
+	remembered rank = exactRanks + 8*60 + iota
+	protected
+	ranks
+)
+
+func rankOfUnits(units int64) rank {
+	if units < int64(exactRanks) {
+		return rank(units)
+	}
+	shift := bits.Len64(uint64(units)) - 4
+	return exactRanks + rank(8*(shift-1)) + rank(units>>shift&7)
+}
+
+func (t *table) rank(sh *shard, s *slot, now int64) rank {
+	kind := t.limit.Kind
+	if kind == algo.Concurrent && now < s.until {
+		return protected
+	}
+	if s.tag&hasExtra != 0 {
+		switch lock := sh.extras[s.tag&^hasExtra].lock; {
+		case lock.Held(now):
+			return protected
+		case now < lock.Forget:
+			return remembered
+		}
+	}
+	if s.amount == 1 && kind != algo.Bucket { // what a spray leaves, so worth sparing the rest
+		return 1
+	}
+	c := algo.Case{Limit: &t.limit, Now: now}
+	sh.load(&c.State, s, kind, sh.scratch())
+	c.Read()
+	return rankOfUnits(c.Verdict.Used)
+}
+
+// A census counts the live keys of a table by rank.
+type census struct {
+	table *table
+	keys  [ranks]int64
+	total int64
+}
+
+func (c *census) unprotected() int64 { return c.total - c.keys[protected] }
+
+// removeIf shows each key of a table to drop, a shard at a time.
+func (s *Store) removeIf(t *table, drop func(sh *shard, key *slot, now int64) bool) (removed int64) {
+	kind := t.limit.Kind
+	for i := range t.shards {
+		sh := &t.shards[i]
+		sh.mu.Lock()
+		if sh.count > 0 {
+			now := s.clock.now(kind)
+			n := sh.removeIf(kind, func(key *slot) bool { return drop(sh, key, now) })
+			sh.shrink(kind)
+			s.keys.Add(-n)
+			removed += n
+		}
+		sh.mu.Unlock()
+	}
+	return removed
+}
+
+// sweep removes every expired key.
+func (s *Store) sweep() {
+	for _, t := range *s.tables.Load() {
+		s.removeIf(t, func(sh *shard, key *slot, now int64) bool { return sh.expires(key, t.limit.Kind) <= now })
+	}
+}
+
+// evict makes room for need keys. It takes expired keys, and then, from the rule
+// that holds most, those that have spent least.
+func (s *Store) evict(need int64) {
+	s.evicting.Lock()
+	defer s.evicting.Unlock()
+	if s.keys.Load()+need <= s.maxKeys { // the goroutine before us has done it
+		return
+	}
+
+	short := max(s.maxKeys/leastShare, need) - (s.maxKeys - s.keys.Load())
+	var counts []*census
+	c := new(census)
+	for _, t := range *s.tables.Load() {
+		short -= s.removeIf(t, func(sh *shard, key *slot, now int64) bool {
+			if sh.expires(key, t.limit.Kind) <= now {
+				return true
+			}
+			c.keys[t.rank(sh, key, now)]++
+			c.total++
+			return false
+		})
+		if c.total > 0 {
+			c.table = t
+			counts, c = append(counts, c), new(census)
+		}
+	}
+
+	for short > 0 && len(counts) > 0 {
+		c := slices.MaxFunc(counts, func(a, b *census) int {
+			return cmp.Or(cmp.Compare(a.unprotected(), b.unprotected()), cmp.Compare(a.total, b.total))
+		})
+		dropped := s.thin(c, short)
+		if dropped == 0 { // decisions have overtaken the census; the caller comes back if it must
+			return
+		}
+		short -= dropped
+		s.dropped.Add(dropped)
+		s.warn(c.table)
+	}
+}
+
+// thin drops the lowest keys of a table, and returns how many.
+func (s *Store) thin(c *census, short int64) int64 {
+	most := max(cmp.Or(c.unprotected(), c.total)/ruleShare, 1)
+	least := min(short, most)
+	most = max(min(most, s.maxKeys/mostShare), least)
+
+	var last rank // all keys below it go, and some of its own
+	var below int64
+	for ; last < protected && below+c.keys[last] < least; last++ {
+		below += c.keys[last]
+		c.keys[last] = 0
+	}
+	tied := c.keys[last]
+	share := min(tied, most-below)
+	c.keys[last] -= share
+	c.total -= below + share
+
+	var owed int64 // spreads the share evenly over the tied, so no shard is emptied
+	return s.removeIf(c.table, func(sh *shard, key *slot, now int64) bool {
+		if r := c.table.rank(sh, key, now); r != last {
+			return r < last
+		}
+		if owed += share; owed < tied || share == 0 {
+			return false
+		}
+		owed -= tied
+		return true
+	})
+}
+
+func (s *Store) warn(t *table) {
+	now := s.clock.now(algo.Sliding)
+	if s.warned != 0 && now-s.warned < warnEvery {
+		return
+	}
+	s.warned = now
+	s.logger.Warn("the memory store is full, so it is forgetting the keys that have spent least; raise its maximum of keys",
+		"rule", t.name, "max_keys", s.maxKeys, "dropped", s.dropped.Load())
+}

@@ -1,0 +1,159 @@
+package memory
+
+import (
+	"sync"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// A shard is a hash table with linear probing. At least one slot is always
+// empty. Its methods need its lock.
+type shard struct {
+	mu    sync.Mutex
+	slots []slot
+	count int
+
+	extras map[tag]extra
+	logs   []algo.Log // of the keys whose log does not fit in their slot
+	free   []int32    // unused places in logs
+	spare  *[2]algo.Entry
+
+	_ [2*cacheLine - 104]byte
+}
+
+// find returns the slot of k, or nil.
+func (sh *shard) find(k tag) *slot {
+	slots := sh.slots
+	if len(slots) == 0 {
+		return nil
+	}
+	for i := k.home(len(slots)); ; {
+		switch s := &slots[i]; s.tag &^ hasExtra {
+		case k:
+			return s
+		case 0:
+			return nil
+		}
+		if i++; i == len(slots) {
+			i = 0
+		}
+	}
+}
+
+// insert returns the slot for a key that is absent, and moves no other. The
+// shard must not be crowded.
+func (sh *shard) insert(k tag) *slot {
+	i := k.home(len(sh.slots))
+	for sh.slots[i].tag != 0 {
+		i = sh.next(i)
+	}
+	sh.count++
+	sh.slots[i].tag = k
+	return &sh.slots[i]
+}
+
+func (sh *shard) next(i int) int {
+	if i++; i == len(sh.slots) {
+		return 0
+	}
+	return i
+}
+
+// remove empties slot i, and closes the gap so that searches need no tombstone.
+// It may move a later key into i.
+func (sh *shard) remove(i int, kind algo.Kind) {
+	sh.release(&sh.slots[i], kind)
+	n := len(sh.slots)
+	distance := func(from, to int) int {
+		if to < from {
+			to += n
+		}
+		return to - from
+	}
+	for j := sh.next(i); sh.slots[j].tag != 0; j = sh.next(j) {
+		if distance(sh.slots[j].tag.home(n), j) >= distance(i, j) {
+			sh.slots[i], i = sh.slots[j], j
+		}
+	}
+	sh.slots[i] = slot{}
+	sh.count--
+}
+
+// removeIf shows each key to drop once, and returns how many it removed.
+func (sh *shard) removeIf(kind algo.Kind, drop func(*slot) bool) int64 {
+	if sh.count == 0 {
+		return 0
+	}
+	// Keys never move across an empty slot, so a round that starts at one meets
+	// none of them twice.
+	start := 0
+	for sh.slots[start].tag != 0 {
+		start++
+	}
+	before := sh.count
+	for i := sh.next(start); i != start; {
+		if s := &sh.slots[i]; s.tag != 0 && drop(s) {
+			sh.remove(i, kind)
+		} else {
+			i = sh.next(i)
+		}
+	}
+	return int64(before - sh.count)
+}
+
+// A small shard is kept roomy, because searches are shorter and the memory is
+// little. A large one is kept between 68% and 85% full: 38 to 47 bytes a key.
+const (
+	minSlots   = 8
+	largeShard = 4096 // keys
+)
+
+// crowded reports whether n more keys would make searches too long.
+func (sh *shard) crowded(n int) bool {
+	keys := sh.count + n
+	if keys < largeShard {
+		return keys*100 > len(sh.slots)*55
+	}
+	return keys*100 > len(sh.slots)*85
+}
+
+func slotsFor(keys int) int {
+	if keys < largeShard {
+		return max(keys*100/35, minSlots)
+	}
+	return keys * 100 / 68
+}
+
+// makeRoom sweeps a crowded shard and sizes it afresh for n more keys. It
+// returns how many had expired.
+func (sh *shard) makeRoom(n int, kind algo.Kind, now int64) int64 {
+	expired := sh.removeIf(kind, func(s *slot) bool { return sh.expires(s, kind) <= now })
+	sh.resize(slotsFor(sh.count+n), kind)
+	return expired
+}
+
+// shrink hands back the memory of a shard that has mostly emptied.
+func (sh *shard) shrink(kind algo.Kind) {
+	switch {
+	case sh.count == 0:
+		sh.slots, sh.extras, sh.logs, sh.free = nil, nil, nil, nil
+	case 2*slotsFor(sh.count) < len(sh.slots):
+		sh.resize(slotsFor(sh.count), kind)
+	}
+}
+
+func (sh *shard) resize(n int, kind algo.Kind) {
+	old, logs := sh.slots, sh.logs
+	sh.slots, sh.count = make([]slot, n), 0
+	sh.logs, sh.free = make([]algo.Log, 0, len(logs)-len(sh.free)), nil
+	for _, s := range old {
+		if s.tag == 0 {
+			continue
+		}
+		if place, ok := s.logPlace(kind); ok {
+			s.setLogPlace(len(sh.logs))
+			sh.logs = append(sh.logs, logs[place])
+		}
+		*sh.insert(s.tag) = s
+	}
+}

@@ -1,0 +1,73 @@
+package memory
+
+import (
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// A shortcut decides the plain hits of one rule. The commonest of them, a known
+// key that has room and no lock, is settled in its slot.
+type shortcut struct {
+	store *Store
+	table *table
+	rule  *store.Rule
+	algo.Pace
+}
+
+// Shortcut implements store.Nearby. Rules whose hits need more than a key have
+// none.
+func (s *Store) Shortcut(rule *store.Rule) store.Shortcut {
+	if kind := rule.Limit.Kind; rule.Shadow || kind == algo.Concurrent || kind == algo.Distinct || rule.Limit.N == 0 {
+		return nil
+	}
+	return (&shortcut{store: s, table: s.table(rule), rule: rule, Pace: algo.NewPace(rule.Limit)}).decide
+}
+
+func (q *shortcut) decide(key string) (store.Brief, bool) {
+	k := q.store.tag(key)
+	sh := &q.table.shards[k.shard()]
+	sh.mu.Lock()
+	now := q.store.clock.now(q.Kind)
+
+	if s := sh.find(k); s != nil && s.tag&hasExtra == 0 && inRange(now) {
+		var used, whole, prior int64 // used stays zero unless the hit is admitted
+		switch q.Kind {
+		case algo.Bucket:
+			debt := algo.Debt{Full: s.until, Rem: s.amount, Rate: s.aux}
+			if debt, used = q.Draw(debt, now); used > 0 {
+				s.until, s.amount, s.aux = debt.Full, debt.Rem, debt.Rate
+				whole, prior = debt.Full+min(debt.Rem, 1), now
+			}
+		case algo.Sliding:
+			if s.amount < q.Capacity && s.aux&unsteady == 0 && q.Joins(s.until, now) {
+				s.amount++
+				used, whole = s.amount, s.until
+			}
+		default:
+			if q.Kind == algo.Fixed && now >= s.until {
+				s.until, s.amount = min(now+q.Period, algo.Never), 0
+			}
+			if s.amount < q.Capacity && now < s.until {
+				s.amount++
+				used, whole = s.amount, s.until
+			}
+		}
+		if used > 0 {
+			receipt := algo.Receipt{Until: s.until, Prior: prior}
+			sh.mu.Unlock()
+			return store.Brief{Allowed: true, Remaining: q.Capacity - used, Reset: algo.Left(now, whole), Receipt: receipt}, true
+		}
+	}
+	return q.decideInFull(sh, k, now)
+}
+
+// decideInFull takes over the shard's lock.
+func (q *shortcut) decideInFull(sh *shard, k tag, now int64) (store.Brief, bool) {
+	j := job{table: q.table, shard: sh, tag: k}
+	j.Limit, j.Ladder, j.Hit = &q.rule.Limit, &q.rule.Ladder, q.rule.Hit()
+	err := q.store.alone(&j, now, nil)
+	sh.mu.Unlock()
+
+	v := &j.Verdict
+	return store.Brief{Allowed: v.Allowed, Locked: v.Locked, Remaining: v.Remaining, Wait: v.Wait, Reset: v.Reset, Receipt: v.Receipt}, err == nil
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// Fallback says what a rule answers while its store fails.
+type Fallback uint8
+
+// The fallbacks.
+const (
+	Local  Fallback = iota // enforce the limit afresh in this process
+	Allow                  // let everything through
+	Refuse                 // let nothing through
+)
+
+// MaxName is the longest name of a rule, in bytes.
+const MaxName = 128
+
+// A Rule is a named limit as a store sees it. It does not change once bound.
+type Rule struct {
+	Name    string
+	Limit   algo.Limit
+	Ladder  algo.Ladder
+	KeyedBy string // where keys and distinct values come from; a change starts the count afresh
+	Shadow  bool
+	Counted bool // only outcomes that are reported later count
+	OnError Fallback
+
+	ID    RuleID // what Identify returned, noted before Bind
+	Index int    // the memory store's own note, made in Bind
+}
+
+// A RuleID names the state that belongs to a rule.
+type RuleID [16]byte
+
+// Identify covers just what decides the meaning of stored state, so that a new N,
+// burst, lease, lock-out or mode keeps what is spent.
+func (r *Rule) Identify() RuleID {
+	l := r.Limit
+	var period string
+	switch l.Kind {
+	case algo.Calendar:
+		period = l.Unit.String() + " " + l.Zone.String()
+	case algo.Concurrent:
+	default:
+		period = fmt.Sprint(int64(l.Period / time.Microsecond))
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s %q %q", r.Name, l.Kind, period, r.KeyedBy))
+	return RuleID(sum[:len(RuleID{})])
+}
+
+// Hit returns a hit of cost 1 under the rule's own limit.
+func (r *Rule) Hit() algo.Hit {
+	return algo.Hit{
+		Cost:     1,
+		N:        r.Limit.N,
+		Capacity: r.Limit.Capacity(),
+		Locks:    len(r.Ladder.Steps) > 0 && !r.Counted,
+		Shadow:   r.Shadow,
+	}
+}
+
+// Validate reports why no store could enforce r, or nil.
+func (r *Rule) Validate() error {
+	switch {
+	case r.Name == "":
+		return errors.New("a rule needs a name")
+	case len(r.Name) > MaxName:
+		return fmt.Errorf("a name of %d bytes is too long; use at most %d", len(r.Name), MaxName)
+	case r.OnError > Refuse:
+		return errors.New("the answer to a store error must be local, allow or refuse")
+	case r.Counted && r.Limit.Kind == algo.Concurrent:
+		return errors.New("a concurrent limit frees its slot whatever the outcome, so it cannot count outcomes")
+	}
+	return errors.Join(r.Limit.Validate(), r.Ladder.Validate())
+}

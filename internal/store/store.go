@@ -1,0 +1,69 @@
+// Package store is the boundary between the engine and whatever keeps count.
+//
+// A store's one job is to decide a batch of checks, all or nothing. It has no
+// get and set, because those could not be made atomic from outside.
+package store
+
+import (
+	"context"
+
+	"github.com/stint/stint/internal/algo"
+)
+
+// A Backend keeps count. Its methods are safe for concurrent use.
+type Backend interface {
+	// Bind prepares for a rule, once, before any check of it.
+	Bind(rule *Rule)
+
+	// Decide judges the checks as algo.Plan describes, and fills in each one's
+	// Verdict. No two of them have the same rule and key.
+	Decide(ctx context.Context, checks []Check) error
+
+	// Amend changes one key outside a decision. For algo.Strike it sets the
+	// check's Verdict.LockStarted.
+	Amend(ctx context.Context, check *Check, change algo.Change) error
+}
+
+// A Shortcut decides a lone hit of cost 1 under one rule's own limit, as Decide
+// would. It takes and gives so little that all of it travels in registers. If
+// ok is false, nothing has happened and Decide must be asked.
+type Shortcut func(key string) (b Brief, ok bool)
+
+// A Brief is the part of a verdict that a Shortcut gives.
+type Brief struct {
+	Allowed, Locked        bool
+	Remaining, Wait, Reset int64
+	Receipt                algo.Receipt
+}
+
+// A Nearby backend is fast enough for a Shortcut to matter.
+type Nearby interface {
+	// Shortcut returns nil if the rule, which has been bound, has none.
+	Shortcut(rule *Rule) Shortcut
+}
+
+// A Store is a Backend as the public packages pass it around. Only a type that
+// embeds Handle is one, which keeps Backend free to change.
+type Store interface{ backend() Backend }
+
+// Handle makes the type that embeds it a Store.
+type Handle struct{ b Backend }
+
+// NewHandle returns the Handle of b.
+func NewHandle(b Backend) Handle { return Handle{b} }
+
+func (h Handle) backend() Backend { return h.b }
+
+// BackendOf returns what stands behind s.
+func BackendOf(s Store) Backend { return s.backend() }
+
+// A Check is one rule on one key, and then the store's answer.
+type Check struct {
+	Rule  *Rule
+	Key   string
+	Value string // what a Distinct rule counts; the store hashes it into Hit.ID
+	Hit   algo.Hit
+
+	Verdict algo.Verdict
+	Fault   error // why Rule.OnError gave the verdict in place of the store
+}

@@ -1,0 +1,75 @@
+// Package memstore keeps count in the memory of one process.
+//
+// It is exact under races, and never grows past its maximum of keys. When it is
+// full it drops expired keys, and then, from the rule that holds most, those
+// that have spent least. Locked keys and live concurrent slots go last. So a
+// spray of new keys frees no heavy user.
+package memstore
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/stint/stint/internal/memory"
+	"github.com/stint/stint/internal/store"
+)
+
+type handle = store.Handle
+
+// A Store is a stint.Store in memory. It is safe for concurrent use, and any
+// number of limiters may share it.
+type Store struct {
+	handle
+	memory *memory.Store
+}
+
+// An Option changes how New sets up a store.
+type Option struct{ apply func(*memory.Config) }
+
+// MaxKeys bounds how many keys the store holds, over all its rules. The default,
+// which zero or less also gives, is 1,000,000.
+func MaxKeys(n int) Option {
+	return Option{func(c *memory.Config) { c.MaxKeys = n }}
+}
+
+// Clock makes the store read the time from now, which must be safe for
+// concurrent use and give a time between the years 1970 and 2150.
+func Clock(now func() time.Time) Option {
+	return Option{func(c *memory.Config) { c.Clock = now }}
+}
+
+// Logger receives the warning, at most once a minute, that live keys are being
+// dropped. The default is [slog.Default].
+func Logger(logger *slog.Logger) Option {
+	return Option{func(c *memory.Config) { c.Logger = logger }}
+}
+
+// New returns an empty store.
+func New(options ...Option) *Store {
+	var config memory.Config
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&config)
+		}
+	}
+	m := memory.New(config)
+	return &Store{handle: store.NewHandle(m), memory: m}
+}
+
+// Stats is how full a store is.
+type Stats struct {
+	Keys    int64 // held now; expired ones leave within a minute
+	Dropped int64 // live keys ever dropped to make room
+}
+
+// Stats returns the store's figures.
+func (s *Store) Stats() Stats {
+	return Stats{Keys: s.memory.Keys(), Dropped: s.memory.Dropped()}
+}
+
+// Close stops the store's timer, and always returns nil. Requests in flight may
+// go on using the store.
+func (s *Store) Close() error {
+	s.memory.Close()
+	return nil
+}
