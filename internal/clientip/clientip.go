@@ -1,0 +1,136 @@
+// Package clientip finds a request's client address: the peer or, when the
+// peer is a trusted proxy, the rightmost untrusted hop of a forwarding header.
+package clientip
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// The defaults of a [Config].
+const (
+	DefaultHeader     = "X-Forwarded-For"
+	DefaultIPv6Prefix = 64
+)
+
+// Config says whom to believe. The zero Config believes only the peer.
+type Config struct {
+	Trusted    []netip.Prefix // proxies whose Header is believed
+	Header     string         // "" means DefaultHeader
+	IPv6Prefix int            // leading bits that make one IPv6 client; 0 means DefaultIPv6Prefix
+	Logger     *slog.Logger   // gets the one warning; nil means slog.Default()
+}
+
+// A Resolver finds client addresses. It is safe for concurrent use.
+type Resolver struct {
+	trusted []netip.Prefix
+	header  string
+	bits    int
+	logger  *slog.Logger
+	warned  atomic.Bool
+}
+
+// New returns a Resolver, or an error if c is not valid.
+func New(c Config) (*Resolver, error) {
+	if c.IPv6Prefix < 0 || c.IPv6Prefix > 128 {
+		return nil, fmt.Errorf("an IPv6 prefix is 1 to 128 bits long, not %d", c.IPv6Prefix)
+	}
+	r := &Resolver{
+		header: http.CanonicalHeaderKey(cmp.Or(strings.TrimSpace(c.Header), DefaultHeader)),
+		bits:   cmp.Or(c.IPv6Prefix, DefaultIPv6Prefix),
+		logger: c.Logger,
+	}
+	for _, p := range c.Trusted {
+		if !p.IsValid() {
+			return nil, fmt.Errorf("a trusted proxy must be an address or a range, not %s", p)
+		}
+		r.trusted = append(r.trusted, canonicalPrefix(p))
+	}
+	return r, nil
+}
+
+// A Client is where a request came from.
+type Client struct {
+	// Addr has no zone and is never IPv4-mapped. It is not valid when the
+	// peer has no IP address, as on a Unix socket.
+	Addr netip.Addr
+	text string // the key, if the request already spells it
+}
+
+// Resolve returns the client behind peer, which may carry a port. It does not
+// allocate. header may be nil.
+func (r *Resolver) Resolve(peer string, header http.Header) Client {
+	client := parseHop(peer)
+	if !client.Addr.IsValid() {
+		return Client{text: cmp.Or(client.text, "unknown")}
+	}
+	if !r.Trusts(client.Addr) {
+		r.warnOnce(client.Addr, header)
+		return client
+	}
+	for _, line := range slices.Backward(header[r.header]) {
+		for line != "" {
+			var hop string
+			if line, hop = cutLast(line, ','); hop == "" {
+				continue
+			}
+			if r.header == "Forwarded" {
+				hop = forwardedFor(hop)
+			}
+			next := parseHop(hop)
+			if !next.Addr.IsValid() {
+				// Nobody vouches for what lies further left.
+				return client
+			}
+			if client = next; !r.Trusts(client.Addr) {
+				return client
+			}
+		}
+	}
+	return client
+}
+
+// Trusts reports whether addr is a trusted proxy.
+func (r *Resolver) Trusts(addr netip.Addr) bool {
+	addr = addr.Unmap().WithZone("")
+	return slices.ContainsFunc(r.trusted, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// Key returns the text that a client is counted under: 203.0.113.7, or for
+// IPv6 a prefix such as 2001:db8::/64. Only IPv6 allocates.
+func (r *Resolver) Key(c Client) string {
+	if c.text != "" {
+		return c.text
+	}
+	return r.AddrKey(c.Addr)
+}
+
+// AddrKey is [Resolver.Key] for a bare address.
+func (r *Resolver) AddrKey(addr netip.Addr) string {
+	if addr = addr.Unmap().WithZone(""); !addr.Is6() || r.bits == 128 {
+		return addr.String()
+	}
+	var text [len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")]byte
+	return string(netip.PrefixFrom(addr, r.bits).Masked().AppendTo(text[:0]))
+}
+
+// warnOnce speaks up when a private peer forwards for others: all of them
+// then share its counter.
+func (r *Resolver) warnOnce(peer netip.Addr, header http.Header) {
+	if r.warned.Load() || !peer.IsPrivate() && !peer.IsLoopback() && !peer.IsLinkLocalUnicast() {
+		return
+	}
+	for _, name := range [...]string{r.header, DefaultHeader, "Forwarded", "X-Real-Ip"} {
+		if len(header[name]) > 0 && r.warned.CompareAndSwap(false, true) {
+			cmp.Or(r.logger, slog.Default()).Warn(
+				"ignoring a forwarding header from a private address; if that is your proxy, add it to trusted_proxies, or all its clients count as one",
+				"peer", peer.String(), "header", name)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package clientip
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// ParseAddr reads an address with or without a port, brackets or a zone. The
+// result has no zone and is never IPv4-mapped.
+func ParseAddr(text string) (netip.Addr, bool) {
+	addr := parseHop(text).Addr
+	return addr, addr.IsValid()
+}
+
+// ParsePrefix reads a range such as 10.0.0.0/8, or one address, into the form
+// that contains the addresses which this package returns.
+func ParsePrefix(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return canonicalPrefix(netip.PrefixFrom(addr, addr.BitLen())), nil
+	}
+	p, err := netip.ParsePrefix(text)
+	if err != nil {
+		return netip.Prefix{}, fmt.Errorf("%q is not an IP address or range; write one like 192.0.2.7, 10.0.0.0/8 or 2001:db8::/32", text)
+	}
+	return canonicalPrefix(p), nil
+}
+
+func canonicalPrefix(p netip.Prefix) netip.Prefix {
+	const mappedBits = 96
+	if p.Addr().Is4In6() && p.Bits() >= mappedBits {
+		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-mappedBits)
+	}
+	return p.Masked()
+}
+
+// parseHop reads a peer or one hop of a header. If it is no address, the
+// result holds only its text, without the port.
+func parseHop(hop string) Client {
+	hop = strings.Trim(hop, " \t\"")
+	if inner, bracketed := strings.CutPrefix(hop, "["); bracketed {
+		hop, _, _ = strings.Cut(inner, "]")
+	} else if host, port, _ := strings.Cut(hop, ":"); !strings.Contains(port, ":") {
+		hop = host
+	}
+	addr, err := netip.ParseAddr(hop)
+	if err != nil || addr.Is4() {
+		// netip accepts one spelling of an IPv4 address, so this is its key.
+		return Client{Addr: addr, text: hop}
+	}
+	return Client{Addr: addr.Unmap().WithZone("")}
+}
+
+// forwardedFor returns the for= value of one element of a Forwarded header,
+// or "" unless it has exactly one.
+func forwardedFor(element string) string {
+	var node string
+	for seen := false; element != ""; {
+		var pair string
+		element, pair = cutLast(element, ';')
+		if name, value, _ := strings.Cut(pair, "="); strings.EqualFold(strings.TrimSpace(name), "for") {
+			if seen {
+				return ""
+			}
+			node, seen = value, true
+		}
+	}
+	return node
+}
+
+// cutLast cuts s at its last sep outside quotes. It reads from the right, so
+// a quote that a client leaves open cannot swallow what proxies append.
+func cutLast(s string, sep byte) (rest, last string) {
+	quoted := false
+	for i := len(s) - 1; i >= 0; i-- {
+		switch {
+		case s[i] == '"':
+			// Seen from inside, a quote either opens the string or is escaped.
+			quoted = !quoted || i > 0 && s[i-1] == '\\'
+		case s[i] == sep && !quoted:
+			return s[:i], strings.TrimSpace(s[i+1:])
+		}
+	}
+	return "", strings.TrimSpace(s)
+}

@@ -1,0 +1,102 @@
+package request
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/stint/stint/internal/fields"
+)
+
+// bodyField reads a field from the body and from the query, since many
+// backends merge the two.
+func (r *Request) bodyField(name string) (string, error) {
+	if err := r.loadBody(); err != nil {
+		return "", err
+	}
+	var v fields.Value
+	v.AddForm(r.query, name)
+	inQuery := v.Seen()
+	switch err := v.AddBody(&r.body, name); {
+	case errors.Is(err, fields.ErrMalformed) && inQuery:
+		// A forgiving parser may find another value in the body.
+		return "", ErrUnreadable
+	case errors.Is(err, fields.ErrMalformed):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return v.Result()
+}
+
+// queryField reads a field from the query, and from a body whose type lets it
+// stand in for the query. Only a plain form must then be readable: a rule on
+// the query is no reason to refuse an upload.
+func (r *Request) queryField(name string) (string, error) {
+	var v fields.Value
+	v.AddForm(r.query, name)
+	if types := fields.TypesOf(r.header); types != 0 {
+		err := r.loadBody()
+		if err == nil {
+			err = v.AddBody(&r.body, name)
+		}
+		if err != nil && types&fields.Form != 0 {
+			return "", err
+		}
+	}
+	return v.Result()
+}
+
+func (r *Request) loadBody() error {
+	if r.hasBody {
+		return r.bodyErr
+	}
+	r.hasBody = true
+	if r.live != nil {
+		r.rawBody, r.bodyErr = peek(r.live, r.config.MaxBody)
+	}
+	if r.bodyErr == nil {
+		r.body, r.bodyErr = fields.NewBody(r.rawBody, r.header, r.config.MaxBody)
+	}
+	return r.bodyErr
+}
+
+// peek reads a body of up to limit bytes, and puts back whatever it took.
+func peek(live *http.Request, limit int64) (string, error) {
+	if live.Body == nil || live.Body == http.NoBody {
+		return "", nil
+	}
+	if live.ContentLength > limit {
+		return "", ErrTooLarge
+	}
+	text, err := fields.ReadAll(live.Body, limit)
+	rest := &replay{head: strings.NewReader(text), ReadCloser: live.Body}
+	live.Body = rest
+	if err == nil || errors.Is(err, ErrTooLarge) {
+		return text, err
+	}
+	rest.err = err
+	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
+		return "", ErrTooLarge
+	}
+	return "", ErrUnreadable
+}
+
+// A replay yields what was read of a body, then the error that reading met,
+// or else the rest of the body.
+type replay struct {
+	io.ReadCloser
+	head *strings.Reader
+	err  error
+}
+
+func (r *replay) Read(p []byte) (int, error) {
+	switch {
+	case r.head.Len() > 0:
+		return r.head.Read(p)
+	case r.err != nil:
+		return 0, r.err
+	}
+	return r.ReadCloser.Read(p)
+}

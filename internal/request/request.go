@@ -1,0 +1,163 @@
+// Package request is the view of a request that rules are matched and keyed
+// on. It is the same whether the request is live, described to the decision
+// service or read from a log, and works out each part when first asked.
+package request
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/stint/stint/internal/clientip"
+	"github.com/stint/stint/internal/fields"
+	"github.com/stint/stint/internal/urlpath"
+)
+
+// DefaultMaxBody is the default of [Config.MaxBody].
+const DefaultMaxBody = 1 << 20
+
+// A Verifier checks bearer tokens. It must be safe for concurrent use.
+type Verifier interface {
+	// Verify returns the claims of a valid token by dotted name, else nil.
+	Verify(token string) map[string]string
+}
+
+// Config says how requests are read. The zero Config is ready to use.
+type Config struct {
+	Clients  *clientip.Resolver // nil believes only the peer
+	MaxBody  int64              // the most bytes read for a rule; 0 means DefaultMaxBody
+	Verifier Verifier           // nil leaves every claim missing
+}
+
+// Fields describe a request that is not an [http.Request].
+type Fields struct {
+	Method string
+	Host   string      // an absolute Target overrides it; "" means the Host header
+	Target string      // as sent: /path?query, a whole URL, or *
+	Peer   string      // an address, with or without a port
+	Header http.Header // with canonical names; may be nil
+	Body   string
+}
+
+// A Request is a lazy view of one request, for one goroutine. Strings that it
+// returns stay valid after [Request.Release].
+type Request struct {
+	config Config
+	live   *http.Request // nil when made from Fields
+	header http.Header
+
+	method, host, rawPath, query, peer, appRoute string
+
+	path      urlpath.Path
+	client    clientip.Client
+	clientKey string
+	claims    map[string]string
+	rawBody   string
+	body      fields.Body
+	bodyErr   error
+	found     []found
+
+	hasPath, hasClient, hasClaims, hasBody bool
+}
+
+var (
+	pool        = sync.Pool{New: func() any { return new(Request) }}
+	peerOnly, _ = clientip.New(clientip.Config{}) // the zero Config is valid
+)
+
+func acquire(c *Config) *Request {
+	r := pool.Get().(*Request)
+	r.config = Config{cmp.Or(c.Clients, peerOnly), cmp.Or(c.MaxBody, DefaultMaxBody), c.Verifier}
+	return r
+}
+
+// FromHTTP returns a view of live. If a lookup reads the body, it replaces
+// live.Body with one that yields the same bytes from the start.
+func FromHTTP(c *Config, live *http.Request) *Request {
+	r := acquire(c)
+	r.live, r.header, r.appRoute = live, live.Header, live.Pattern
+	r.method, r.host, r.peer = live.Method, live.Host, live.RemoteAddr
+	if live.URL != nil {
+		r.rawPath, r.query = sentPath(live.URL), live.URL.RawQuery
+	}
+	return r
+}
+
+// sentPath is u.EscapedPath, except that one stray character does not make it
+// forget which slashes were escaped.
+func sentPath(u *url.URL) string {
+	switch {
+	case u.Opaque != "":
+		return u.Opaque
+	case u.RawPath != "" && urlpath.Unescape(u.RawPath) == u.Path:
+		return u.RawPath
+	}
+	return u.EscapedPath()
+}
+
+// FromFields returns a view of the request that f describes.
+func FromFields(c *Config, f Fields) *Request {
+	r := acquire(c)
+	r.header, r.method, r.peer, r.rawBody = f.Header, f.Method, f.Peer, f.Body
+	r.host, r.rawPath, r.query = urlpath.SplitTarget(f.Target)
+	if r.host = cmp.Or(r.host, f.Host); r.host == "" {
+		r.host = f.Header.Get("Host")
+	}
+	return r
+}
+
+// Release returns r to its pool. Neither r nor its Path may be used again.
+func (r *Request) Release() {
+	clear(r.found)
+	*r = Request{found: r.found[:0]}
+	pool.Put(r)
+}
+
+// HTTP returns the live request, or nil if r was made from [Fields].
+func (r *Request) HTTP() *http.Request { return r.live }
+
+// SetRoute names the app's route, for when its router has not yet run.
+func (r *Request) SetRoute(pattern string) { r.appRoute = pattern }
+
+// Method returns the method in upper case.
+func (r *Request) Method() string { return cmp.Or(strings.ToUpper(r.method), http.MethodGet) }
+
+// Host returns the host as [urlpath.Host] spells it.
+func (r *Request) Host() string { return urlpath.Host(r.host) }
+
+// Header returns the lines of the header with this canonical name.
+func (r *Request) Header(name string) []string {
+	if name == "Host" && r.host != "" {
+		return []string{r.host}
+	}
+	return r.header[name]
+}
+
+// Path returns the readings of the path.
+func (r *Request) Path() *urlpath.Path {
+	if !r.hasPath {
+		r.path, r.hasPath = urlpath.Parse(r.rawPath), true
+	}
+	return &r.path
+}
+
+// Addr returns the client's whole address. It is not valid if the peer has none.
+func (r *Request) Addr() netip.Addr { return r.resolve().Addr }
+
+// IP returns the key of the client's address, which is never empty.
+func (r *Request) IP() string {
+	if r.clientKey == "" {
+		r.clientKey = r.config.Clients.Key(r.resolve())
+	}
+	return r.clientKey
+}
+
+func (r *Request) resolve() clientip.Client {
+	if !r.hasClient {
+		r.client, r.hasClient = r.config.Clients.Resolve(r.peer, r.header), true
+	}
+	return r.client
+}
