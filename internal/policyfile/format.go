@@ -1,0 +1,96 @@
+package policyfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/store"
+)
+
+// A Section is a kind of mapping in a policy, and the keys that it accepts.
+type Section struct {
+	Name    string // as it reads in an error
+	Example string
+	Keys    []string
+}
+
+var (
+	topSection = &Section{"the policy", "rules: [...]", []string{
+		"rules", "identities", "trusted_proxies", "client_ip_header", "ipv6_prefix", "allow", "deny",
+		"jwt", "max_body", "headers", "case_sensitive",
+	}}
+	ruleSection = &Section{"a rule", "{name: all, key: ip, limit: 100/minute}", []string{
+		"name", "limit", "algorithm", "timezone", "burst", "lease", "match", "except", "case_sensitive",
+		"key", "on_missing", "cost", "distinct", "lockout", "forgive_after", "count", "reset_on",
+		"overrides", "mode", "on_store_error", "refusal",
+	}}
+	matchSection = &Section{"match or except", "{method: POST, path: /login}", []string{
+		"method", "host", "path", "regex", "header", "ip", "case_sensitive",
+	}}
+	outcomeSection  = &Section{"count or reset_on", "{status: [401, 403]}", []string{"status", "header"}}
+	overrideSection = &Section{"an override", "{when: {jwt.plan: pro}, limit: 1000/minute}", []string{"when", "limit", "burst"}}
+	refusalSection  = &Section{"refusal", "{status: 429, text: Slow down}", []string{"status", "headers", "json", "text"}}
+	identitySection = &Section{"an identity", "{from: cookie.sid}", []string{"from", "normalize", "region"}}
+	jwtSection      = &Section{"jwt", "{secret_env: JWT_SECRET}", []string{
+		"jwks_url", "public_key_file", "secret_env", "audience", "issuer",
+	}}
+)
+
+// Sections lists every kind of mapping that the loader accepts.
+func Sections() []*Section {
+	return []*Section{
+		topSection, ruleSection, matchSection, outcomeSection,
+		overrideSection, refusalSection, identitySection, jwtSection,
+	}
+}
+
+// advise words the fix for a key that s lacks. If the key looks like a slip
+// for one of s's own, it returns that one too.
+func (s *Section) advise(key string) (meant, advice string) {
+	meant = closest(key, s.Keys)
+	if meant == "" || distance(key, meant) > 1 {
+		for _, other := range Sections() {
+			if slices.Contains(other.Keys, key) {
+				return "", "it belongs in " + other.Name + ", as in " + other.Example
+			}
+		}
+	}
+	return meant, suggest(key, s.Keys)
+}
+
+// A choice is one of the words that a key accepts, and what it means.
+type choice[T any] struct {
+	word    string
+	meaning T
+}
+
+// choices lists the words that a key accepts.
+type choices[T any] []choice[T]
+
+var (
+	algorithms = choices[algo.Kind]{
+		{"sliding", algo.Sliding}, {"fixed", algo.Fixed}, {"calendar", algo.Calendar},
+		{"bucket", algo.Bucket}, {"concurrent", algo.Concurrent},
+	}
+	dialects    = choices[rules.Dialect]{{"legacy", rules.Legacy}, {"draft-10", rules.Draft10}, {"none", rules.NoHeaders}}
+	missings    = choices[rules.OnMissing]{{"ip", rules.MissingIP}, {"skip", rules.MissingSkip}, {"refuse", rules.MissingRefuse}}
+	fallbacks   = choices[store.Fallback]{{"local", store.Local}, {"allow", store.Allow}, {"refuse", store.Refuse}}
+	shadowModes = choices[bool]{{"enforce", false}, {"shadow", true}}
+	booleans    = choices[bool]{{"true", true}, {"false", false}}
+	normalizers = choices[normalizer]{{"email", asEmail}, {"phone", asPhone}}
+)
+
+// parse finds text among the words, in any letter case.
+func (c choices[T]) parse(text string) (meaning T, err error) {
+	var words []string
+	for _, one := range c {
+		if strings.EqualFold(one.word, text) {
+			return one.meaning, nil
+		}
+		words = append(words, one.word)
+	}
+	return meaning, fmt.Errorf("unknown value %.60q; %s", text, suggest(text, words))
+}

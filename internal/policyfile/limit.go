@@ -1,0 +1,133 @@
+package policyfile
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // zones must not depend on what the host has installed
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/rules"
+)
+
+// onlyFor names the keys that belong to one algorithm.
+var onlyFor = map[string]algo.Kind{
+	"timezone": algo.Calendar,
+	"burst":    algo.Bucket,
+	"lease":    algo.Concurrent,
+	"distinct": algo.Sliding,
+}
+
+// kind returns a rule's algorithm, or zero if that is wrong, and reports the
+// keys that do not fit it.
+func (d *decoder) kind(m map[string]field) algo.Kind {
+	kind := algo.Sliding
+	if f, ok := m["algorithm"]; ok {
+		if kind, ok = value(d.report, f, algorithms.parse); !ok {
+			return 0
+		}
+	}
+	d.misfits(kind, m)
+	for _, key := range []string{"count", "reset_on"} {
+		if f := m[key]; f.given() && kind == algo.Concurrent {
+			d.fail(f.key, "%s does not fit algorithm concurrent, which frees a slot whatever the outcome; remove it", key)
+		}
+	}
+	if kind != algo.Sliding || !m["distinct"].given() {
+		return kind
+	}
+	if f := m["cost"]; f.given() {
+		d.fail(f.key, "cost does not fit distinct, which counts each value once; remove one of them")
+	}
+	return algo.Distinct
+}
+
+func (d *decoder) misfits(kind algo.Kind, m map[string]field) {
+	for key, needs := range onlyFor {
+		if f := m[key]; f.given() && kind != needs {
+			d.fail(f.key, "%s does not fit algorithm %s; set algorithm: %s, or remove it", key, kind, needs)
+		}
+	}
+}
+
+// limit reads the figures of a rule or an override. It returns the zero Limit
+// if they are wrong.
+func (d *decoder) limit(kind algo.Kind, m map[string]field) algo.Limit {
+	l, ok := value(d.report, m["limit"], func(text string) (algo.Limit, error) { return parseLimit(kind, text) })
+	zone, _ := value(d.report, m["timezone"], parseZone)
+	burst, _ := value(d.report, m["burst"], between(1, algo.MaxN))
+	lease, hasLease := value(d.report, m["lease"], notation.ParseDuration)
+	switch {
+	case !ok:
+	case kind == algo.Calendar:
+		l.Zone = zone
+	case kind == algo.Concurrent && hasLease:
+		l.Period = lease
+	case kind == algo.Bucket && burst > 0:
+		l.Burst = burst
+		if err := l.Validate(); err != nil {
+			d.fail(m["burst"].value, "%v", err)
+			return algo.Limit{}
+		}
+	}
+	return l
+}
+
+// parseLimit with no kind faults only a text that no algorithm would take.
+func parseLimit(kind algo.Kind, text string) (algo.Limit, error) {
+	if kind != 0 {
+		return notation.ParseLimitOf(kind, text)
+	}
+	for _, a := range algorithms {
+		if _, err := notation.ParseLimitOf(a.meaning, text); err == nil {
+			return algo.Limit{}, nil
+		}
+	}
+	return notation.ParseLimit(text)
+}
+
+func parseZone(text string) (*time.Location, error) {
+	if strings.EqualFold(text, "UTC") {
+		return time.UTC, nil
+	}
+	// Local would differ between instances that share a store.
+	zone, err := time.LoadLocation(text)
+	if err != nil || text == "" || text == "Local" || text == "localtime" {
+		return nil, fmt.Errorf("%.60q is not an IANA time zone; write one such as America/New_York or UTC, in that letter case", text)
+	}
+	return zone, nil
+}
+
+func (d *decoder) override(f field, s scope, kind algo.Kind, base algo.Limit) rules.Override {
+	m := d.section(f, overrideSection)
+	if m == nil {
+		return rules.Override{}
+	}
+	d.require(f, m, "when", "{jwt.plan: pro}")
+	d.require(f, m, "limit", "unlimited")
+	o := rules.Override{When: s.conditions(m["when"]), Unlimited: m["limit"].is("unlimited")}
+	if o.Unlimited {
+		if burst := m["burst"]; burst.given() {
+			d.fail(burst.key, "burst means nothing when the limit is unlimited; remove it")
+		}
+		return o
+	}
+	if kind != 0 {
+		d.misfits(kind, m)
+	}
+	l := d.limit(kind, m)
+	if l.Kind == 0 || base.Kind == 0 {
+		return o
+	}
+	if kind != algo.Concurrent && (l.Period != base.Period || l.Unit != base.Unit) {
+		d.fail(m["limit"].value, "an override shares its rule's count, so it cannot change the period; use the rule's period, or write a second rule")
+	}
+	o.Limit = base
+	o.Limit.N, o.Limit.Burst = l.N, cmp.Or(l.Burst, base.Burst)
+	if err := o.Limit.Validate(); err != nil {
+		d.fail(m["limit"].value, "%v", err)
+	}
+	return o
+}

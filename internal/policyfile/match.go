@@ -1,0 +1,135 @@
+package policyfile
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/stint/stint/internal/clientip"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/urlpath"
+)
+
+// scope reads which requests r covers, and returns what its sources may name.
+func (d *decoder) scope(r *rules.Rule, m map[string]field) scope {
+	exact := d.flag(m["case_sensitive"], d.caseSensitive)
+	before := d.failures
+	switch f := m["match"]; {
+	case f.is("manual"):
+		r.Manual, r.Match.CaseSensitive = true, exact
+	case f.given() && f.value.Kind == yaml.ScalarNode:
+		d.mistyped(f, "manual or a mapping such as "+matchSection.Example)
+	default:
+		r.Match = d.match(f, exact)
+	}
+	s := scope{decoder: d, match: r.Match, anyParam: r.Manual || d.failures > before}
+
+	except := m["except"]
+	before = d.failures
+	r.Except = d.match(except, r.Match.CaseSensitive)
+	switch {
+	case !except.given() || d.failures > before:
+	case r.Manual:
+		d.fail(except.key, "a manual rule matches no request, so there is none to except; remove except")
+	case r.Except.IsZero():
+		d.fail(except.value, "except names no request; write one such as {path: /healthz}, or remove it")
+	}
+	return s
+}
+
+func (d *decoder) flag(f field, otherwise bool) bool {
+	if set, ok := value(d.report, f, booleans.parse); ok {
+		return set
+	}
+	return otherwise
+}
+
+func (d *decoder) match(f field, exact bool) rules.Match {
+	m := d.section(f, matchSection)
+	exact = d.flag(m["case_sensitive"], exact)
+	return rules.Match{
+		Methods: values(d.report, d.some(m["method"]), parseMethod),
+		Hosts:   values(d.report, d.some(m["host"]), parseHost),
+		Paths: values(d.report, d.some(m["path"]), func(text string) (*urlpath.Pattern, error) {
+			return urlpath.Compile(text, exact)
+		}),
+		Regexes: values(d.report, d.some(m["regex"]), func(text string) (*regexp.Regexp, error) {
+			return d.regex(expression{text, exact})
+		}),
+		Headers:       d.headerMatches(m["header"]),
+		IPs:           values(d.report, d.some(m["ip"]), clientip.ParsePrefix),
+		CaseSensitive: exact,
+	}
+}
+
+var methods = []string{
+	http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch,
+	http.MethodDelete, http.MethodOptions, http.MethodConnect, http.MethodTrace,
+}
+
+// otherMethods are those of WebDAV, caches and drafts. A method outside both
+// lists is far likelier a slip, which would leave the rule guarding nothing.
+var otherMethods = strings.Fields(`ACL BAN BIND CHECKIN CHECKOUT COPY LABEL LINK LOCK M-SEARCH MERGE MKACTIVITY
+	MKCALENDAR MKCOL MOVE NOTIFY PROPFIND PROPPATCH PURGE QUERY REBIND REPORT SEARCH SUBSCRIBE UNBIND
+	UNCHECKOUT UNLINK UNLOCK UNSUBSCRIBE UPDATE`)
+
+func parseMethod(text string) (string, error) {
+	method := strings.ToUpper(text)
+	switch {
+	case slices.Contains(methods, method) || slices.Contains(otherMethods, method):
+		return method, nil
+	case method == "*" || method == "ANY" || method == "ALL":
+		return "", fmt.Errorf("%q is not a method; leave method out to match them all", text)
+	case strings.ContainsAny(method, ", |"):
+		return "", fmt.Errorf("%.60q is not one method; write a list, as in [GET, POST]", text)
+	}
+	return "", fmt.Errorf("unknown method %.60q; %s", text, suggest(method, methods))
+}
+
+var hostName = regexp.MustCompile(`^(\*\.)?[a-z\d_-]+(\.[a-z\d_-]+)*$`)
+
+func parseHost(text string) (string, error) {
+	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
+		return addr.String(), nil
+	}
+	host := strings.TrimSuffix(strings.ToLower(text), ".")
+	if !hostName.MatchString(host) {
+		return "", fmt.Errorf(`%.60q is not a host name; write one such as example.com or "*.example.com", in ASCII and with no scheme, port or path`, text)
+	}
+	return host, nil
+}
+
+type expression struct {
+	text  string
+	exact bool
+}
+
+func (d *decoder) regex(e expression) (*regexp.Regexp, error) {
+	if re := d.regexes[e]; re != nil {
+		return re, nil
+	}
+	if e.text == "" {
+		return nil, errors.New("it is empty; write an expression such as '^/api/', or remove it")
+	}
+	re, err := rules.CompileRegex(e.text, e.exact)
+	if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fmt.Errorf("%s in %.60q; use RE2 syntax, which has no look-around or back-references", bad.Code, bad.Expr)
+	}
+	d.regexes[e] = re
+	return re, err
+}
+
+// addresses reads a list that may have been emptied by commenting out its items.
+func (d *decoder) addresses(f field) []netip.Prefix {
+	if f.given() && isNull(f.value) {
+		return nil
+	}
+	return values(d.report, items(f), clientip.ParsePrefix)
+}

@@ -1,0 +1,106 @@
+// Package policyfile turns the YAML of a policy into a [rules.Spec].
+//
+// It reads on past a mistake, so as to report them all at once, and stays quiet
+// about what merely follows from one already reported.
+package policyfile
+
+import (
+	"regexp"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/stint/stint/internal/rules"
+)
+
+// A File is a valid policy.
+type File struct {
+	Spec   *rules.Spec
+	Places []Place // one for each of Spec.Rules
+}
+
+// A Place is where a rule was written.
+type Place struct {
+	Position
+	Keys map[string]Position
+}
+
+// A decoder holds what the rules of one file share.
+type decoder struct {
+	*report
+	identities    map[string]rules.Part
+	hasJWT        bool
+	caseSensitive bool
+	names         map[string]*yaml.Node
+	regexes       map[expression]*regexp.Regexp // so that an alias costs no second compilation
+}
+
+// Parse reads a policy, or returns all its problems in order. Problems quote
+// name, and relative paths start at its directory.
+func Parse(name string, data []byte) (*File, []Problem) {
+	d := &decoder{
+		report:     &report{file: name, seen: map[Problem]bool{}},
+		identities: map[string]rules.Part{},
+		names:      map[string]*yaml.Node{},
+		regexes:    map[expression]*regexp.Regexp{},
+	}
+	var file *File
+	if root := d.document(data); root != nil {
+		file = d.policy(field{name: "the policy", value: root})
+	}
+	if d.failures > 0 {
+		return nil, d.sorted()
+	}
+	return file, nil
+}
+
+func (d *decoder) policy(root field) *File {
+	m := d.section(root, topSection)
+	if m == nil {
+		return nil
+	}
+	file := &File{Spec: &rules.Spec{
+		Reading: d.reading(root, m),
+		Allow:   d.addresses(m["allow"]),
+		Deny:    d.addresses(m["deny"]),
+	}}
+	file.Spec.Headers, _ = value(d.report, m["headers"], dialects.parse)
+	d.caseSensitive, _ = value(d.report, m["case_sensitive"], booleans.parse)
+	d.readIdentities(m["identities"])
+
+	if !m["deny"].given() {
+		d.require(root, m, "rules", "["+ruleSection.Example+"]")
+	}
+	list := items(m["rules"])
+	if len(list) > MaxRules {
+		d.fail(list[MaxRules].value, "%d rules are too many; use at most %d, with lists of paths or overrides", len(list), MaxRules)
+		return nil
+	}
+	for _, item := range list {
+		if m["rules"].value != item.value {
+			item = field{name: "a rule", value: item.value}
+		}
+		fields := d.section(item, ruleSection)
+		if fields == nil {
+			continue
+		}
+		place := Place{d.at(item.value), make(map[string]Position, len(fields))}
+		for name, f := range fields {
+			place.Keys[name] = d.at(f.key)
+		}
+		file.Spec.Rules = append(file.Spec.Rules, d.rule(item, fields))
+		file.Places = append(file.Places, place)
+	}
+	if d.failures == 0 {
+		d.confirm(file)
+	}
+	return file
+}
+
+// confirm gives the rules the last word, so that whatever loads also compiles.
+func (d *decoder) confirm(file *File) {
+	for i := range file.Spec.Rules {
+		if err := file.Spec.Rules[i].Validate(); err != nil {
+			d.failAt(file.Places[i].Position, err.Error())
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package policyfile
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/stint/stint/internal/rules"
+)
+
+var (
+	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	status     = regexp.MustCompile(`^[1-5](\d\d|[xX][xX])$`)
+)
+
+func parseHeaderName(text string) (string, error) {
+	if !headerName.MatchString(text) {
+		return "", fmt.Errorf("%.60q is not a header name; write one such as X-Api-Key, with no spaces or colon", text)
+	}
+	return http.CanonicalHeaderKey(text), nil
+}
+
+func parseHeaderValue(text string) (string, error) {
+	if strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) }) {
+		return "", fmt.Errorf("%.60q cannot be a header's value; keep it on one line, without control characters", text)
+	}
+	return text, nil
+}
+
+// headers reads a mapping of header names to values, passing each to use.
+func (d *decoder) headers(f field, use func(name string, values []string, key *yaml.Node)) {
+	entries, _ := d.entries(f, "a mapping such as {X-Client: ios}")
+	seen := map[string]bool{}
+	for _, e := range entries {
+		name, ok := value(d.report, f.holding(e.key), parseHeaderName)
+		list := values(d.report, d.some(e), parseHeaderValue)
+		if seen[name] {
+			d.fail(e.key, "%s is given twice, as header names have no letter case; give it one list of values", name)
+		} else if ok {
+			seen[name] = true
+			use(name, list, e.key)
+		}
+	}
+}
+
+// headerMatches reads names that must be present, and mappings of names to values.
+func (d *decoder) headerMatches(f field) []rules.HeaderMatch {
+	var all []rules.HeaderMatch
+	for _, item := range d.some(f) {
+		if item.value.Kind != yaml.MappingNode {
+			name, _ := value(d.report, item, parseHeaderName)
+			all = append(all, rules.HeaderMatch{Name: name})
+			continue
+		}
+		if len(item.value.Content) == 0 {
+			d.fail(item.value, "header names no header; write one such as {X-Client: ios}, or remove it")
+		}
+		d.headers(item, func(name string, values []string, _ *yaml.Node) {
+			all = append(all, rules.HeaderMatch{Name: name, Values: values})
+		})
+	}
+	return all
+}
+
+func (d *decoder) outcomes(f field) rules.Outcomes {
+	m := d.section(f, outcomeSection)
+	if m != nil && len(f.value.Content) == 0 {
+		d.fail(f.value, "%s names no outcome; write one such as %s, or remove it", f.name, outcomeSection.Example)
+	}
+	return rules.Outcomes{
+		Statuses: values(d.report, d.some(m["status"]), parseStatus),
+		Headers:  d.headerMatches(m["header"]),
+	}
+}
+
+func parseStatus(text string) (rules.StatusRange, error) {
+	if !status.MatchString(text) {
+		return rules.StatusRange{}, fmt.Errorf("%.60q is not an HTTP status; write one from 100 to 599, a class such as 4xx, or a [list]", text)
+	}
+	if code, err := strconv.Atoi(text); err == nil {
+		return rules.StatusRange{Min: code, Max: code}, nil
+	}
+	class := int(text[0]-'0') * 100
+	return rules.StatusRange{Min: class, Max: class + 99}, nil
+}
+
+func (d *decoder) refusal(f field) rules.Refusal {
+	m := d.section(f, refusalSection)
+	code, _ := value(d.report, m["status"], between(200, 599))
+	r := rules.Refusal{Status: int(code)}
+	d.headers(m["headers"], func(name string, values []string, key *yaml.Node) {
+		if name == "Content-Length" || name == "Transfer-Encoding" {
+			d.fail(key, "%s follows from the body; remove it", name)
+		}
+		if r.Headers == nil {
+			r.Headers = http.Header{}
+		}
+		r.Headers[name] = values
+	})
+	if m["json"].given() {
+		r.ContentType, r.Body = "application/json", d.jsonBody(m["json"])
+	}
+	if text, ok := d.verbatim(m["text"]); ok {
+		if r.ContentType != "" {
+			d.fail(m["text"].key, "a refusal has one body; keep json or text")
+		}
+		r.ContentType, r.Body = "text/plain; charset=utf-8", []byte(text)
+	}
+	if len(r.Body) > 0 && (code == http.StatusNoContent || code == http.StatusNotModified) {
+		d.fail(m["status"].value, "status %d cannot carry a body; choose another, or remove the body", code)
+	}
+	return r
+}

@@ -1,0 +1,180 @@
+package policyfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/clientip"
+	"github.com/stint/stint/internal/normalize"
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/urlpath"
+)
+
+type normalizer uint8
+
+const (
+	asEmail normalizer = iota + 1
+	asPhone
+)
+
+var identityName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
+
+func (d *decoder) readIdentities(f field) {
+	entries, _ := d.entries(f, "a mapping such as {session: {from: cookie.sid}}")
+	for _, e := range entries {
+		if _, err := request.ParseSource(e.name); err == nil {
+			d.fail(e.key, "%.60q is already a source; give the identity another name, such as client", e.name)
+			continue
+		}
+		if !identityName.MatchString(e.name) {
+			d.fail(e.key, "%.60q cannot name an identity; start with a letter, and use only letters, digits, _ and -", e.name)
+		}
+		d.identities[e.name] = d.identity(e)
+	}
+}
+
+func (d *decoder) identity(f field) rules.Part {
+	part := rules.Part{Identity: f.name}
+	m := d.section(f, identitySection)
+	if m == nil {
+		return part
+	}
+	d.require(f, m, "from", "cookie.sid")
+	part.Source, _ = value(d.report, m["from"], d.source)
+
+	how, ok := value(d.report, m["normalize"], normalizers.parse)
+	_, tried := m["normalize"]
+	switch region := m["region"]; {
+	case how == asPhone && region.given():
+		part.Normalize, _ = value(d.report, region, normalize.Phone)
+	case how == asPhone:
+		part.Normalize, _ = normalize.Phone("") // only a region can be wrong
+	case region.given() && (ok || !tried):
+		d.fail(region.key, "region is for phone numbers; set normalize: phone, or remove it")
+	case how == asEmail:
+		part.Normalize = normalize.Email
+	}
+	return part
+}
+
+// source reads one of the built-in sources.
+func (d *decoder) source(text string) (request.Source, error) {
+	source, err := request.ParseSource(text)
+	switch {
+	case err != nil:
+		if meant := likelySource(text); meant != "" {
+			err = fmt.Errorf("%.60q is not a source; did you mean %q?", text, meant)
+		}
+	case source.Kind == request.JWT && !d.hasJWT:
+		err = fmt.Errorf("%s needs a way to verify tokens; add one at the top level, as in jwt: %s", source, jwtSection.Example)
+	}
+	return source, err
+}
+
+// likelySource returns the source that text is a slip for, or "".
+func likelySource(text string) string {
+	word, name, dotted := strings.Cut(text, ".")
+	var kinds []string
+	for k := request.IP; k <= request.JWT; k++ {
+		if dotted == (k >= request.Header) {
+			kinds = append(kinds, k.String())
+		}
+	}
+	meant := closest(word, kinds)
+	switch {
+	case meant == "" || strings.EqualFold(meant, word):
+		return ""
+	case dotted:
+		return meant + "." + name
+	}
+	return meant
+}
+
+// A scope is what the sources of one rule may name.
+type scope struct {
+	*decoder
+	match    rules.Match
+	anyParam bool // the rule has no paths to go by, or they are wrong
+}
+
+// part reads an identity or a built-in source.
+func (s scope) part(text string) (rules.Part, error) {
+	part, known := s.identities[text]
+	if !known {
+		var err error
+		if part.Source, err = s.source(text); err != nil {
+			return part, s.unknownPart(text, err)
+		}
+	}
+	if name := part.Source.Name; part.Source.Kind == request.Param && !s.anyParam && !s.captures(name) {
+		return part, fmt.Errorf("no path of this rule captures {%s}; add it to match.path, as in \"/orders/{%[1]s}\"", name)
+	}
+	return part, nil
+}
+
+func (s scope) unknownPart(text string, err error) error {
+	if strings.ContainsAny(text, ",+") {
+		return fmt.Errorf("%.60q is not one source; write several as a list, as in [ip, path]", text)
+	}
+	if !identityName.MatchString(text) {
+		return err
+	}
+	if meant := closest(text, slices.Sorted(maps.Keys(s.identities))); meant != "" {
+		return fmt.Errorf("unknown identity %.60q; did you mean %q?", text, meant)
+	}
+	if likelySource(text) != "" {
+		return err
+	}
+	return fmt.Errorf("%w, or define %q under identities", err, text)
+}
+
+func (s scope) captures(name string) bool {
+	return slices.ContainsFunc(s.match.Paths, func(p *urlpath.Pattern) bool { return p.Captures(name) }) ||
+		slices.ContainsFunc(s.match.Regexes, func(re *regexp.Regexp) bool { return re.SubexpIndex(name) > 0 })
+}
+
+func (s scope) cost(text string) (rules.Cost, error) {
+	if text == "" || strings.ContainsAny(text[:1], "+-.0123456789") {
+		n, err := between(1, algo.MaxN)(text)
+		return rules.Cost{N: n}, err
+	}
+	part, err := s.part(text)
+	return rules.Cost{From: &part}, err
+}
+
+func (s scope) conditions(f field) []rules.Condition {
+	entries, ok := s.entries(f, "a mapping such as {jwt.plan: pro}")
+	if ok && len(f.value.Content) == 0 {
+		s.fail(f.value, "when has no condition; write one such as {jwt.plan: pro}")
+	}
+	conditions := make([]rules.Condition, len(entries))
+	for i, e := range entries {
+		part, _ := value(s.report, f.holding(e.key), s.part)
+		conditions[i] = rules.Condition{Part: part, Values: values(s.report, s.some(e), func(text string) (string, error) {
+			return text, checkValue(part, text)
+		})}
+	}
+	return conditions
+}
+
+// checkValue reports a value that part could never have.
+func checkValue(part rules.Part, text string) error {
+	switch {
+	case text == "":
+		return errors.New("an empty value counts as missing, so it never fits; give a value")
+	case part.Source.Kind == request.IP:
+		_, err := clientip.ParsePrefix(text)
+		return err
+	case part.Normalize != nil:
+		if _, valid := part.Normalize(text); !valid {
+			return fmt.Errorf("%.60q is not valid for this identity, so it never fits; write it as a client would send it", text)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+// Package policy loads policy files: rules in YAML that say which requests are
+// limited, by what key and how much. Package httplimit enforces a [Policy].
+//
+// The format is described in docs/policy.md. Loading reads the policy and any
+// key file that it names, and never touches the network.
+package policy
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/stint/stint/internal/policyfile"
+	"github.com/stint/stint/internal/rules"
+)
+
+type handle = rules.Handle
+
+// A Policy is a valid set of rules. It holds no counts, never changes, and is
+// safe for concurrent use. Get one from [Load] or [Parse].
+type Policy struct{ handle }
+
+// Load reads the policy file at path. If the file can be read but is wrong,
+// the error is an [Errors].
+func Load(path string) (*Policy, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, policyfile.MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	return Parse(path, data)
+}
+
+// Parse reads a policy from data. The name stands for the file: errors quote
+// it, and relative paths start at its directory. Any error is an [Errors].
+func Parse(name string, data []byte) (*Policy, error) {
+	file, problems := policyfile.Parse(name, data)
+	if len(problems) == 0 {
+		return &Policy{rules.NewHandle(file.Spec)}, nil
+	}
+	errs := make(Errors, len(problems))
+	for i, p := range problems {
+		errs[i] = Error{File: p.File, Line: p.Line, Column: p.Column, Message: p.Message}
+	}
+	return nil, errs
+}
+
+// RuleNames returns the names of the rules, in the order of the file.
+func (p *Policy) RuleNames() []string {
+	spec := rules.SpecOf(p)
+	names := make([]string, len(spec.Rules))
+	for i := range spec.Rules {
+		names[i] = spec.Rules[i].Name
+	}
+	return names
+}
+
+// An Error is one mistake in a policy.
+type Error struct {
+	File         string
+	Line, Column int    // from 1
+	Message      string // what is wrong, and the likely fix
+}
+
+// Error returns file:line:column: message.
+func (e Error) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %s", e.File, e.Line, e.Column, e.Message)
+}
+
+// Errors lists the mistakes in a policy, in the order of the file.
+type Errors []Error
+
+// Error returns one line for each mistake.
+func (e Errors) Error() string {
+	lines := make([]string, len(e))
+	for i := range e {
+		lines[i] = e[i].Error()
+	}
+	return strings.Join(lines, "\n")
+}
