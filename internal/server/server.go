@@ -57,7 +57,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	case <-ctx.Done():
 	}
 
-	s.Logger.Info("draining", "requests", s.running.Load(), "timeout", s.Drain.String())
+	if running := s.running.Load(); running > 0 {
+		s.Logger.Info("draining", "requests", running, "timeout", s.Drain.String())
+	}
 	drain, cancel := context.WithTimeout(requests, s.Drain)
 	defer cancel()
 	_ = srv.Shutdown(drain) // what outlives it is dealt with below

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stint/stint/internal/demo"
+	"github.com/stint/stint/internal/proxy"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/server"
+	"github.com/stint/stint/memstore"
+	"github.com/stint/stint/policy"
+)
+
+const freePort = "127.0.0.1:0"
+
+type demoFlags struct {
+	listen string
+	log    logFlags
+}
+
+func newDemoCommand() *cobra.Command {
+	var f demoFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Guard a tiny sample app, with curl lines to try",
+		Args:  noArguments,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return failed(f.run(cmd)) },
+	}
+	parsedVar(cmd.Flags(), &f.listen, server.ParseAddress, "listen", freePort, "`ADDRESS` to listen on; port 0 picks a free one")
+	f.log.define(cmd.Flags())
+	return cmd
+}
+
+func (f *demoFlags) run(cmd *cobra.Command) error {
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	logger := f.log.open(cmd)
+	p, err := policy.Parse("demo", []byte(demo.Policy))
+	if err != nil {
+		return err
+	}
+	front, err := listen(ctx, f.listen)
+	if err != nil {
+		return err
+	}
+	defer front.Close()
+	back, err := listen(ctx, freePort)
+	if err != nil {
+		return err
+	}
+	app := server.Server{Handler: demo.App(), Logger: logger}
+	appEnded := make(chan error)
+	go func() { appEnded <- app.Serve(ctx, back) }()
+
+	counts := memstore.New(memstore.Logger(logger))
+	defer counts.Close()
+	g := guard{
+		spec: rules.SpecOf(p), counts: counts, upstream: &url.URL{Scheme: "http", Host: back.Addr().String()},
+		timeout: proxy.DefaultTimeout, drain: time.Second, logger: logger,
+	}
+	fmt.Fprint(cmd.OutOrStdout(), demo.Tour(localURL(front.Addr())))
+	err = g.serve(ctx, front)
+	stop()
+	return errors.Join(err, <-appEnded)
+}
+
+// localURL returns how this machine reaches a listener.
+func localURL(listener net.Addr) string {
+	if tcp, ok := listener.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprint("http://127.0.0.1:", tcp.Port)
+	}
+	return "http://" + listener.String()
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func variableOf(flag *pflag.Flag) string {
+	return "STINT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// nameVariables adds each flag's variable to its help.
+func nameVariables(flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variableOf(flag) + "]" })
+}
+
+// readEnvironment fills in the flags that the command line left out. They do
+// not count as Changed.
+func readEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		text := strings.TrimSpace(os.Getenv(variableOf(flag)))
+		if text == "" || flag.Changed || flag.Name == "help" {
+			return
+		}
+		if err := flag.Value.Set(text); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", variableOf(flag), err))
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// parsedVar defines a flag whose text parse turns into *target. It is not for
+// text that may hold a password, because pflag quotes what it rejects.
+func parsedVar[T any](flags *pflag.FlagSet, target *T, parse func(string) (T, error), name, byDefault, usage string) {
+	value := &parsedValue[T]{target: target, parse: parse}
+	if byDefault != "" {
+		if err := value.Set(byDefault); err != nil {
+			panic(err)
+		}
+	}
+	flags.Var(value, name, usage)
+}
+
+type parsedValue[T any] struct {
+	target *T
+	parse  func(string) (T, error)
+	text   string
+}
+
+func (v *parsedValue[T]) String() string { return v.text }
+func (v *parsedValue[T]) Type() string   { return "string" }
+
+func (v *parsedValue[T]) Set(text string) (err error) {
+	v.text = text
+	*v.target, err = v.parse(text)
+	return err
+}
+
+// noArguments differs from cobra.NoArgs in that it does not speak of a command,
+// nor repeat what may be a URL with a password.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags; put quotes round a value that has spaces", cmd.Name())
+	}
+	return nil
+}

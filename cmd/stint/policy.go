@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/clientip"
+	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/policy"
+)
+
+// policyFlags name a policy file, or spell out a policy of one rule.
+type policyFlags struct {
+	path    string
+	limit   algo.Limit
+	trusted []string
+	header  string
+}
+
+func (f *policyFlags) define(flags *pflag.FlagSet) {
+	flags.StringVar(&f.path, "policy", "", "policy `FILE` to enforce")
+	parsedVar(flags, &f.limit, notation.ParseLimit, "limit", "", "in place of a policy, one `LIMIT` for each client address, such as 30/10s")
+	flags.StringSliceVar(&f.trusted, "trusted-proxies", nil, "with --limit: `RANGES` of the proxies before Stint, such as 10.0.0.0/8")
+	parsedVar(flags, &f.header, parseHeaderName, "client-ip-header", clientip.DefaultHeader, "with --limit: `HEADER` in which those proxies name the client")
+}
+
+func (f *policyFlags) load(flags *pflag.FlagSet) (*rules.Spec, error) {
+	hasPolicy, hasLimit := f.path != "", f.limit.Kind != 0
+	if hasPolicy && hasLimit && flags.Changed("policy") != flags.Changed("limit") {
+		hasPolicy, hasLimit = flags.Changed("policy"), flags.Changed("limit") // a flag beats a variable
+	}
+	switch {
+	case hasPolicy && hasLimit:
+		return nil, errors.New("give --policy or --limit, not both")
+	case hasLimit:
+		return f.oneRule()
+	case !hasPolicy:
+		return nil, errors.New("say what to enforce: --limit 30/10s, or --policy FILE")
+	case len(f.trusted) > 0 || f.header != clientip.DefaultHeader:
+		return nil, errors.New("--trusted-proxies and --client-ip-header go with --limit; in a policy, write trusted_proxies and client_ip_header")
+	}
+	p, err := policy.Load(f.path)
+	if err != nil {
+		return nil, failed(err)
+	}
+	return rules.SpecOf(p), nil
+}
+
+func (f *policyFlags) oneRule() (*rules.Spec, error) {
+	var trusted []netip.Prefix
+	for text := range strings.FieldsSeq(strings.Join(f.trusted, " ")) {
+		prefix, err := clientip.ParsePrefix(text)
+		if err != nil {
+			return nil, fmt.Errorf("--trusted-proxies: %w", err)
+		}
+		trusted = append(trusted, prefix)
+	}
+	clients, err := clientip.New(clientip.Config{Trusted: trusted, Header: f.header})
+	if err != nil {
+		return nil, err
+	}
+	return &rules.Spec{
+		Reading: request.Config{Clients: clients},
+		Rules:   []rules.Rule{{Name: "per-client", Key: []rules.Part{{Source: request.Source{Kind: request.IP}}}, Limit: f.limit}},
+	}, nil
+}
+
+func parseHeaderName(text string) (string, error) {
+	source, err := request.ParseSource("header." + strings.TrimSpace(text))
+	if err != nil {
+		return "", errors.New("name a header, such as X-Real-IP")
+	}
+	return source.NeedsHeader(), nil
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/stint/stint/internal/gate"
+	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/proxy"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/server"
+	"github.com/stint/stint/internal/store"
+)
+
+type serveFlags struct {
+	upstream       string // may hold a password, so no message repeats it
+	listen         string
+	timeout, drain time.Duration
+	policy         policyFlags
+	store          storeFlags
+	log            logFlags
+}
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Guard an app, as a reverse proxy before it",
+		Example: `  stint serve --upstream localhost:3000 --limit 30/10s
+  stint serve --upstream localhost:3000 --policy stint.yaml --listen :8080`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.define(cmd.Flags())
+	return cmd
+}
+
+func (f *serveFlags) define(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the app to guard")
+	parsedVar(flags, &f.listen, server.ParseAddress, "listen", ":8080", "`ADDRESS` to listen on; port 0 picks a free one")
+	f.policy.define(flags)
+	f.store.define(flags)
+	parsedVar(flags, &f.timeout, notation.ParseDuration, "upstream-timeout", proxy.DefaultTimeout.String(), "`TIME` that the app may take to start an answer")
+	parsedVar(flags, &f.drain, notation.ParseDuration, "drain-timeout", server.DefaultDrain.String(), "`TIME` that running requests get to finish on SIGTERM")
+	f.log.define(flags)
+}
+
+func (f *serveFlags) run(cmd *cobra.Command) error {
+	if f.upstream == "" {
+		return errors.New("say where the app is, as in --upstream localhost:3000")
+	}
+	upstream, err := proxy.ParseUpstream(f.upstream)
+	if err != nil {
+		return fmt.Errorf("--upstream: %w", err)
+	}
+	logger := f.log.open(cmd)
+	spec, err := f.policy.load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	counts, err := f.store.open(logger)
+	if err != nil {
+		return err
+	}
+	defer counts.Close()
+
+	listener, err := listen(cmd.Context(), f.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if proxy.LoopsBack(upstream, listener.Addr()) {
+		return errors.New("--upstream is Stint's own address; give --listen another port than the app's")
+	}
+	g := guard{spec: spec, counts: counts, upstream: upstream, timeout: f.timeout, drain: f.drain, logger: logger}
+	return failed(g.serve(cmd.Context(), listener))
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, failed(fmt.Errorf("%w; choose another address with --listen", err))
+	}
+	return listener, nil
+}
+
+// A guard is a policy enforced before an app.
+type guard struct {
+	spec           *rules.Spec
+	counts         store.Store
+	upstream       *url.URL
+	timeout, drain time.Duration
+	logger         *slog.Logger
+}
+
+func (g guard) serve(ctx context.Context, listener net.Listener) error {
+	set, err := rules.Compile(g.spec, g.counts)
+	if err != nil {
+		return err
+	}
+	app := proxy.New(proxy.Config{Upstream: g.upstream, Timeout: g.timeout, Clients: g.spec.Reading.Clients, Logger: g.logger})
+	defer app.Close()
+	srv := server.Server{Handler: gate.New(set, gate.Options{Relay: true}).Wrap(app), Logger: g.logger, Drain: g.drain}
+	g.logger.Info("listening", "address", listener.Addr().String(), "upstream", g.upstream.String(), "rules", len(g.spec.Rules))
+	return srv.Serve(ctx, listener)
+}

@@ -1,0 +1,29 @@
+rules:
+  - name: per-page
+    match: {path: /pages/*}
+    key: [ip, path]
+    limit: 3/10s
+    refusal: {text: too many views of this page}
+
+  - name: sms
+    match: {method: POST, path: /sms/send}
+    key: phone
+    limit: 5/day
+    on_missing: refuse
+    refusal: {text: five messages a day at most}
+
+  - name: double-submit
+    match: {method: POST, path: /orders}
+    key: cookie.sid
+    limit: 1/1s
+    refusal: {text: that order is already on its way}
+
+  - name: overheat
+    match: {method: POST, path: /fire}
+    key: ip
+    limit: 3/1s
+    lockout: 3s
+    refusal: {text: overheated}
+
+identities:
+  phone: {from: body.phone, normalize: phone, region: US}
