@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"cmp"
 	"compress/gzip"
 	"compress/zlib"
 	"errors"
@@ -105,23 +106,34 @@ func (v *Value) AddBody(b *Body, name string) error {
 	return v.addText(b, b.text, name)
 }
 
+// addText returns ErrMalformed only if no way of reading text finds the field:
+// a form may start with a brace, and JSON may claim to be multipart.
 func (v *Value) addText(b *Body, text, name string) error {
-	before := *v
-	err := v.addJSON(text, name)
-	if errors.Is(err, ErrMalformed) {
-		*v = before
-		if b.types&(Form|Multipart) != 0 {
-			err = nil // a form may start with a brace
+	var inJSON, inForm, inParts Value
+	jsonErr := inJSON.addJSON(text, name)
+	if b.types&Form != 0 || len(b.contentTypes) == 0 {
+		inForm.AddForm(text, name)
+	}
+	var partsErr error
+	if b.types&Multipart != 0 {
+		partsErr = inParts.addMultipart(text, b.contentTypes, name)
+	}
+	for _, err := range [...]error{jsonErr, partsErr} {
+		if err != nil && !errors.Is(err, ErrMalformed) {
+			return err
 		}
 	}
-	if b.types&Form != 0 || len(b.contentTypes) == 0 {
-		v.AddForm(text, name)
+	if jsonErr != nil {
+		inJSON = Value{} // a forgiving parser may find another value past the fault
 	}
-	if err != nil || b.types&Multipart == 0 {
-		return err
+	if !inJSON.seen && !inForm.seen && !inParts.seen {
+		return cmp.Or(jsonErr, partsErr)
 	}
-	if len(b.contentTypes) > 1 {
-		return ErrUnreadable
+	for _, found := range [...]Value{inJSON, inForm, inParts} {
+		if found.seen {
+			v.Add(found.text)
+			v.conflict = v.conflict || found.conflict
+		}
 	}
-	return v.addMultipart(text, b.contentTypes[0], name)
+	return nil
 }

@@ -8,28 +8,25 @@ import (
 )
 
 // addMultipart records each part called name that is not a file.
-func (v *Value) addMultipart(text, contentType, name string) error {
-	_, params, err := mime.ParseMediaType(contentType)
-	if err != nil || strings.Contains(strings.ToLower(contentType), "boundary*") {
+func (v *Value) addMultipart(text string, contentTypes []string, name string) error {
+	// Parsers disagree on which of two boundaries counts.
+	_, params, err := mime.ParseMediaType(contentTypes[0])
+	if err != nil || len(contentTypes) > 1 || strings.Contains(strings.ToLower(contentTypes[0]), "boundary*") {
 		return ErrUnreadable
 	}
-	before := *v
 	parts := multipart.NewReader(strings.NewReader(text), params["boundary"])
 	for {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short
-			return nil
-		}
-		if err == nil {
-			err = v.addPart(part, name)
-		}
 		switch {
-		case err == nil:
-		case *v != before || err == ErrUnreadable: //nolint:errorlint // never wrapped
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a body cut short
+			return nil
+		case err != nil && v.seen:
 			// A streaming backend acts on a field before it meets the fault.
 			return ErrUnreadable
-		default:
+		case err != nil:
 			return ErrMalformed
+		case v.addPart(part, name) != nil:
+			return ErrUnreadable
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (r *Request) queryField(name string) (string, error) {
 		if err == nil {
 			err = v.AddBody(&r.body, name)
 		}
-		if err != nil && types&fields.Form != 0 {
+		if err != nil && types&fields.Form != 0 && !errors.Is(err, fields.ErrMalformed) {
 			return "", err
 		}
 	}
