@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/store"
+)
+
+// A boundRule is a Rule with its limiter, and all that can be worked out
+// before a request comes.
+type boundRule struct {
+	*Rule
+	limiter       *engine.Limiter
+	match, except matcher
+	overrides     []override
+	watches       bool // it counts outcomes or resets on them
+}
+
+func bind(rule *Rule, s store.Store) (*boundRule, error) {
+	overrides, err := rule.compileOverrides()
+	if err != nil {
+		return nil, err
+	}
+	limiter, err := engine.New(s, rule.stored())
+	if err != nil {
+		return nil, err
+	}
+	return &boundRule{
+		Rule:      rule,
+		limiter:   limiter,
+		match:     newMatcher(rule.Match),
+		except:    newMatcher(rule.Except),
+		overrides: overrides,
+		watches:   !rule.Count.IsZero() || !rule.ResetOn.IsZero(),
+	}, nil
+}
+
+// stored returns r as a store sees it.
+func (r *Rule) stored() store.Rule {
+	return store.Rule{
+		Name:    r.Name,
+		Limit:   r.Limit,
+		Ladder:  r.Ladder,
+		KeyedBy: r.keyedBy(),
+		Shadow:  r.Shadow,
+		Counted: !r.Count.IsZero(),
+		OnError: r.OnError,
+	}
+}
+
+// keyedBy names sources and not identities, so renaming one keeps what is
+// spent. Stored state is found by this text, so its form must never change.
+func (r *Rule) keyedBy() string {
+	var text []byte
+	for _, p := range r.Key {
+		text = fmt.Appendf(text, "%q", p.Source.String())
+	}
+	if r.Distinct != nil {
+		text = fmt.Appendf(text, " distinct %q", r.Distinct.Source.String())
+	}
+	return string(text)
+}

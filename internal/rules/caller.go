@@ -1,0 +1,96 @@
+package rules
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/urlpath"
+)
+
+// A caller is where a rule reads its parts: a request, or a check by name.
+type caller interface {
+	// read returns a part before its own normalising, or an error of
+	// request.Lookup.
+	read(p *Part) (string, error)
+	// addr returns the client's whole address, if known.
+	addr() netip.Addr
+	// ip returns the key of the client's address, or "" if it is unknown.
+	ip() string
+}
+
+// valueOf returns the normal form of c's part p, or an error of request.Lookup.
+func valueOf(c caller, p *Part) (string, error) {
+	text, err := c.read(p)
+	if err != nil {
+		return "", err
+	}
+	return p.normalized(text)
+}
+
+func (p *Part) normalized(text string) (string, error) {
+	if p.Normalize == nil {
+		return text, nil
+	}
+	if normal, valid := p.Normalize(text); valid {
+		return normal, nil
+	}
+	return "", request.ErrMissing
+}
+
+// matched is a request as the rule that matched it reads it.
+type matched struct {
+	fit
+	request       *request.Request
+	caseSensitive bool
+}
+
+func (m *matched) addr() netip.Addr { return m.request.Addr() }
+
+func (m *matched) ip() string { return m.request.IP() }
+
+func (m *matched) read(p *Part) (string, error) {
+	switch s := p.Source; {
+	case m.regex == nil:
+	case s.Kind == request.Route && m.pattern == nil:
+		return strings.TrimPrefix(strings.TrimPrefix(m.regex.String(), foldFlags), exactFlags), nil
+	case s.Kind == request.Param && m.regex.SubexpIndex(s.Name) >= 0:
+		if group := m.regex.FindStringSubmatch(m.reading)[m.regex.SubexpIndex(s.Name)]; group != "" {
+			return group, nil
+		}
+		return "", request.ErrMissing
+	}
+	return m.request.Lookup(p.Source, request.Scope{Pattern: m.pattern, CaseSensitive: m.caseSensitive})
+}
+
+// respell returns what reading source s would give, had a request carried text.
+func respell(config *request.Config, s request.Source, text string, caseSensitive bool) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return "", request.ErrMissing
+	}
+	var f request.Fields
+	switch s.Kind {
+	case request.IP:
+		// An IPv6 key is shown as a prefix, and so may come back as one.
+		f.Peer, _, _ = strings.Cut(text, "/")
+	case request.Method:
+		f.Method = text
+	case request.Host:
+		f.Host = text
+	case request.Path:
+		f.Target = text
+	case request.Param:
+		if !caseSensitive {
+			text = urlpath.Fold(text)
+		}
+		return text, nil
+	default:
+		return text, nil
+	}
+	r := request.FromFields(config, f)
+	defer r.Release()
+	if s.Kind == request.IP && !r.Addr().IsValid() {
+		return "", request.ErrMissing
+	}
+	return r.Lookup(s, request.Scope{CaseSensitive: caseSensitive})
+}

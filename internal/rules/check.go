@@ -1,0 +1,134 @@
+package rules
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/request"
+)
+
+// A fault is a part that could not be read, and request.Lookup's reason. The
+// zero value is no fault.
+type fault struct {
+	part *Part
+	err  error
+}
+
+func isMissing(err error) bool { return errors.Is(err, request.ErrMissing) }
+
+// ownCost, given as a cost, stands for the rule's own.
+const ownCost = -1
+
+// take adds the check that rule makes of c, or sets j.Result if the rule cannot
+// read c.
+func (j *Judgement) take(rule *boundRule, c caller, cost int64) error {
+	start := len(j.values)
+	check, limited, f := j.checkOf(rule, c, cost)
+	if limited {
+		return j.add(rule, check, start)
+	}
+	j.dropValues(start)
+	if f.err == nil || rule.Shadow || isMissing(f.err) && rule.OnMissing == MissingSkip {
+		return nil
+	}
+	j.Result, j.Rule, j.Part, j.Reason = resultOf(f.err), rule.Rule, f.part, f.err
+	return nil
+}
+
+func resultOf(err error) Result {
+	switch {
+	case isMissing(err):
+		return Missing
+	case errors.Is(err, request.ErrConflict):
+		return Ambiguous
+	case errors.Is(err, request.ErrTooLarge):
+		return TooLarge
+	}
+	return Unreadable
+}
+
+// checkOf returns rule's check of c, unless c is unlimited or there is a fault.
+func (j *Judgement) checkOf(rule *boundRule, c caller, cost int64) (check engine.Check, limited bool, f fault) {
+	override, f := rule.overrideFor(c)
+	if f.err != nil || override != nil && override.Unlimited {
+		return check, false, f
+	}
+	key, f := j.keyOf(rule, c)
+	if f.err != nil {
+		return check, false, f
+	}
+	if cost == ownCost {
+		if cost, f = rule.costOf(c); f.err != nil {
+			return check, false, f
+		}
+	}
+	check = rule.limiter.For(key).WithCost(cost)
+	if rule.Distinct != nil {
+		value, f := rule.resolve(c, rule.Distinct)
+		if f.err != nil {
+			return check, false, f
+		}
+		check = check.WithValue(value.encoded())
+	}
+	if override != nil {
+		check = check.WithN(override.Limit.N)
+		if override.Limit.Burst != 0 {
+			check = check.WithBurst(override.Limit.Burst)
+		}
+	}
+	return check, true, fault{}
+}
+
+// keyOf returns rule's key for c, and appends its parts to j.values.
+func (j *Judgement) keyOf(rule *boundRule, c caller) (string, fault) {
+	j.parts = j.parts[:0]
+	for i := range rule.Key {
+		value, f := rule.resolve(c, &rule.Key[i])
+		if f.err != nil {
+			return "", f
+		}
+		j.values = append(j.values, value)
+		j.parts = append(j.parts, value.encoded())
+	}
+	return engine.Key(j.parts...), fault{}
+}
+
+// resolve reads p, with the client's address in its place if the rule says so.
+func (r *Rule) resolve(c caller, p *Part) (Value, fault) {
+	text, err := valueOf(c, p)
+	switch {
+	case err == nil:
+		return Value{Part: p, Text: text}, fault{}
+	case isMissing(err) && r.OnMissing == MissingIP && c.ip() != "":
+		return Value{Part: p, Text: c.ip(), Fallback: true}, fault{}
+	}
+	return Value{}, fault{p, err}
+}
+
+// encoded keeps addresses that stand in for a part apart from all that a client
+// can send: a value that starts with the mark gets a second one.
+func (v Value) encoded() string {
+	const mark = "\x00"
+	switch {
+	case v.Fallback:
+		return mark + "@" + v.Text
+	case strings.HasPrefix(v.Text, mark):
+		return mark + v.Text
+	}
+	return v.Text
+}
+
+func (r *Rule) costOf(c caller) (int64, fault) {
+	if r.Cost.From == nil {
+		return max(r.Cost.N, 1), fault{}
+	}
+	text, err := valueOf(c, r.Cost.From)
+	switch {
+	case err == nil:
+		return parseCost(text), fault{}
+	case isMissing(err):
+		return 1, fault{}
+	}
+	return 0, fault{r.Cost.From, err}
+}

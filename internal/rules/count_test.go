@@ -1,0 +1,172 @@
+package rules_test
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/rules"
+)
+
+func TestAllOrNothing(t *testing.T) {
+	w := newWorld(t, `rules: [{name: minute, limit: 3/m}, {name: second, limit: 2/s}, {name: twin, limit: 2/s}]`)
+	w.want(rules.Allowed, "GET /", "GET /")
+	for range 5 {
+		if j := w.judge("GET /"); j.Result != rules.Refused || j.Rule.Name != "second" {
+			t.Fatalf("got %+v, want a refusal by the rule second", j)
+		}
+	}
+	w.now = w.now.Add(time.Second)
+	w.want(rules.Allowed, "GET /")
+	w.want(rules.Refused, "GET /")
+}
+
+func TestShadowRulesRefuseNothing(t *testing.T) {
+	w := newWorld(t, `rules: [{name: trial, limit: 0/m, mode: shadow}, {name: real, limit: 1/m}]`)
+	if j := w.judge("GET /"); j.Result != rules.Allowed || j.Decision.Checks[0].Verdict.Allowed {
+		t.Errorf("got %+v, want it allowed, with the shadow's refusal on record", j)
+	}
+	if j := w.judge("GET /"); j.Rule == nil || j.Rule.Name != "real" {
+		t.Errorf("got %+v, want a refusal by the rule real", j)
+	}
+}
+
+func TestCosts(t *testing.T) {
+	const limit, never = 5000, -1
+	for text, want := range map[string]int64{
+		"7": 7, "+7": 7, " 7 ": 7, "010": 10, "5000": 5000,
+		"": 1, "0": 1, "-5": 1, "-1e9": 1, "-9223372036854775809": 1, "many": 1, "NaN": 1, "1e-999": 1, "information": 1,
+		"1.01": 2, "1e3": 1000, ".5E2": 50, "0x10": 16, "0b11": 3, "1_000": 1000, "1,000": 1000, "50abc": 50,
+		"5001": never, "9223372036854775807": never, "18446744073709551617": never, "1e999": never,
+		"0xffffffffffffffffff": never, "Infinity": never, "٩٩٩": never,
+	} {
+		w := newWorld(t, `rules: [{name: r, cost: query.n, limit: 5000/m}]`)
+		j := w.judge("GET /?n=" + url.QueryEscape(text))
+		if want == never {
+			if j.Result != rules.Refused || j.Decision.RetryAfter() != 0 {
+				t.Errorf("cost %q: got %+v, want a refusal that no wait helps", text, j)
+			}
+			w.want(rules.Allowed, "GET /?n=5000")
+		} else if got := limit - j.Decision.Checks[0].Verdict.Remaining; got != want {
+			t.Errorf("cost %q spent %d, want %d", text, got, want)
+		}
+	}
+	w := newWorld(t, `rules: [{name: fixed, cost: 4, limit: 9/m}, {name: read, cost: query.n, limit: 99/m}]`)
+	w.want(rules.Ambiguous, "GET /?n=1&n=50")
+	w.want(rules.Allowed, "GET /", "GET /")
+	w.want(rules.Refused, "GET /")
+}
+
+func TestTheFirstOverrideThatFitsWins(t *testing.T) {
+	const policy = identities + `
+rules:
+  - name: r
+    limit: 1/m
+    overrides:
+      - {when: {user: [acme, initech]}, limit: unlimited}
+      - {when: {header.X-Plan: pro, ip: 192.0.2.0/24}, limit: 4/m}
+      - {when: {header.X-Plan: pro}, limit: 3/m}
+      - {when: {phone: (202) 555-0142}, limit: 0/m}
+      - {when: {path: /Docs/}, limit: 2/m}
+`
+	for text, want := range map[string]int{
+		"GET /":                             1,
+		"GET /|X-Plan: free":                1,
+		"GET /|X-User: initech|X-Plan: pro": 20,
+		"GET /|X-Plan: pro|Peer: 192.0.2.1": 4,
+		"GET /|X-Plan: pro":                 3,
+		"GET /?phone=%2B12025550142":        0,
+		"GET /docs":                         2,
+	} {
+		w, got := newWorld(t, policy), 0
+		for range 20 {
+			if w.judge(text).Result == rules.Allowed {
+				got++
+			}
+		}
+		if got != want {
+			t.Errorf("%q: %d of 20 allowed, want %d", text, got, want)
+		}
+	}
+	w := newWorld(t, policy)
+	w.want(rules.Ambiguous, "GET /|X-User: acme|X-User: ann")
+	w.want(rules.Allowed, "GET /", "GET /|X-Plan: pro", "GET /|X-Plan: pro")
+	w.want(rules.Refused, "GET /|X-Plan: pro")
+}
+
+func TestAnOverrideOfABucket(t *testing.T) {
+	w := newWorld(t, `rules: [{name: r, algorithm: bucket, limit: 1/s, overrides: {when: {query.p: pro}, limit: 10/s, burst: 2}}]`)
+	w.want(rules.Allowed, "GET /?p=pro", "GET /?p=pro")
+	if j := w.judge("GET /?p=pro"); j.Decision.RetryAfter() != 100*time.Millisecond {
+		t.Errorf("wait = %v, want 100ms", j.Decision.RetryAfter())
+	}
+}
+
+func TestDistinctValues(t *testing.T) {
+	w := newWorld(t, identities+`rules: [{name: r, key: ip, distinct: phone, limit: 2/d}]`)
+	w.want(rules.Allowed, "POST /?phone=2025550142", "POST /", "POST /?phone=202-555-0142", "POST /?phone=junk")
+	w.want(rules.Refused, "POST /?phone=2025550143")
+	w.want(rules.Allowed, "POST /?phone=2025550143|Peer: 192.0.2.1")
+}
+
+func TestCountedOutcomes(t *testing.T) {
+	w := newWorld(t, `rules: [{name: all, limit: 99/m}, {name: r, limit: 2/m, count: {status: [4xx, 500]}, lockout: 1h}]`)
+	w.answer("GET /", 499, nil)
+	for _, status := range []int{200, 399, 501} {
+		w.answer("GET /", status, nil)
+	}
+	w.answer("GET /", 500, nil)
+	w.now = w.now.Add(59 * time.Minute)
+	if j := w.judge("GET /"); j.Result != rules.Refused || j.AwaitsOutcome() {
+		t.Errorf("got %+v, want a refusal that awaits nothing", j)
+	}
+	w.now = w.now.Add(time.Minute)
+	if j := w.judge("GET /"); !j.AwaitsOutcome() {
+		t.Errorf("got %+v, want it to await its outcome", j)
+	}
+}
+
+func TestAFailureWithAHeaderOutranksItsStatus(t *testing.T) {
+	w := newWorld(t, `rules: [{name: r, limit: 2/m, count: {header: {x-login: failed}}, reset_on: {status: 2xx}}]`)
+	failed := http.Header{"X-Login": {"failed"}}
+	w.answer("GET /", 200, failed)
+	w.answer("GET /", 200, http.Header{"X-Login": {"ok"}})
+	w.answer("GET /", 200, failed)
+	w.answer("GET /", 302, nil)
+	w.answer("GET /", 200, failed)
+	w.want(rules.Refused, "GET /")
+}
+
+func TestResetOnAloneCountsEverythingElse(t *testing.T) {
+	w := newWorld(t, `rules: [{name: r, limit: 2/m, reset_on: {status: 204}}]`)
+	for _, status := range []int{401, 204, 500, 200} {
+		w.answer("GET /", status, nil)
+	}
+	w.want(rules.Refused, "GET /")
+}
+
+func TestValidateNamesEveryBadRule(t *testing.T) {
+	minute := algo.Limit{Kind: algo.Sliding, N: 1, Period: time.Minute}
+	phone := rules.Part{Identity: "phone", Normalize: func(string) (string, bool) { return "", false }}
+	spec := rules.Spec{Rules: []rules.Rule{
+		{Name: "twice", Limit: minute},
+		{Name: "twice", Limit: minute},
+		{Name: "empty"},
+		{Name: "spread", Limit: minute, Distinct: &phone},
+		{Name: "gift", Limit: minute, Cost: rules.Cost{N: -1}},
+		{Name: "hourly", Limit: minute, Overrides: []rules.Override{{Limit: algo.Limit{N: 5, Period: time.Hour}}}},
+		{Name: "vip", Limit: minute, Overrides: []rules.Override{{Unlimited: true, When: []rules.Condition{{Part: phone, Values: []string{"x"}}}}}},
+	}}
+	_, err := rules.Compile(&spec, nil)
+	for _, want := range []string{
+		`"twice": an earlier rule`, `"empty": no limit`, `"spread": a limit on distinct`, `"gift": a cost`,
+		`"hourly": override 1: its period`, `"vip": override 1: "x" is not a valid phone`,
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %q lacks %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,179 @@
+package rules
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/stint/stint/internal/clientip"
+	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/request"
+)
+
+// A Named is a check of a rule by its name, whatever the rule matches. Its
+// texts are normalised as a request's would be, and an empty one is missing.
+type Named struct {
+	Rule  string
+	Key   []string // one text for each part of the rule's key
+	Value string   // for a rule that counts distinct values
+	Cost  *int64   // nil is the rule's own
+
+	// IP is the client's address, if known and not in Key. It stands in for
+	// missing parts, and is held against the allow and deny lists.
+	IP string
+
+	// Facts are further parts, by identity or source, for overrides and costs
+	// to read: {"jwt.plan": "pro"}.
+	Facts map[string]string
+}
+
+// A NamedError says which field of which Named is wrong.
+type NamedError struct {
+	Index   int
+	Field   string // rule, key, value, cost or ip
+	Problem string
+}
+
+func (e *NamedError) Error() string { return e.Problem }
+
+// JudgeNamed decides checks, all or nothing. The caller frees the Judgement.
+// An error is a *NamedError or a cancelled context, and nothing was spent.
+func (s *Set) JudgeNamed(ctx context.Context, checks []Named) (*Judgement, error) {
+	j := judgements.Get().(*Judgement)
+	exempt := 0
+	for i := range checks {
+		c, err := s.callerOf(&checks[i], i)
+		if err != nil {
+			j.Free()
+			return nil, err
+		}
+		switch s.access.ofAddr(c.addr()) {
+		case Exempt:
+			exempt++
+		case Denied:
+			j.Result = Denied
+		default:
+			err = j.take(c.rule, c, c.cost())
+		}
+		if err != nil {
+			j.Free()
+			return nil, &NamedError{i, "value", err.Error()} // two distinct values for one key
+		}
+		if j.Result != Allowed {
+			j.forget()
+			return j, nil
+		}
+	}
+	if exempt > 0 && exempt == len(checks) {
+		j.Result = Exempt
+		return j, nil
+	}
+	return j.decide(ctx)
+}
+
+// A Target is one caller's place in one rule, to look at, reset or lock.
+type Target struct {
+	Rule    *Rule
+	Limiter *engine.Limiter
+	Key     string
+	Values  []Value // Key, part by part
+}
+
+// Locate finds the key that n names, whatever the allow list and overrides say
+// of it. An error is a *NamedError.
+func (s *Set) Locate(n Named) (Target, error) {
+	c, err := s.callerOf(&n, 0)
+	if err != nil {
+		return Target{}, err
+	}
+	var j Judgement
+	key, f := j.keyOf(c.rule, c)
+	if f.err != nil {
+		return Target{}, &NamedError{0, "key", fmt.Sprintf("%s %v", f.part, f.err)}
+	}
+	return Target{c.rule.Rule, c.rule.limiter, key, j.values}, nil
+}
+
+// named is a Named as its rule reads it.
+type named struct {
+	*Named
+	rule   *boundRule
+	config *request.Config
+	client string // its address, as it was given
+}
+
+func (s *Set) callerOf(n *Named, i int) (*named, error) {
+	rule := s.byName[n.Rule]
+	switch {
+	case rule == nil:
+		return nil, &NamedError{i, "rule", fmt.Sprintf("the policy has no rule named %.128q", n.Rule)}
+	case len(n.Key) != len(rule.Key):
+		return nil, &NamedError{i, "key", fmt.Sprintf("rule %q is keyed by [%s], so it takes %d key parts, not %d",
+			rule.Name, strings.Join(mapped(rule.Key, Part.String), ", "), len(rule.Key), len(n.Key))}
+	case n.Cost != nil && *n.Cost < 0:
+		return nil, &NamedError{i, "cost", fmt.Sprintf("a cost cannot be negative, and this one is %d", *n.Cost)}
+	}
+	c := &named{n, rule, &s.spec.Reading, n.IP}
+	if n.IP == "" {
+		c.client = c.text(&Part{Source: request.Source{Kind: request.IP}})
+	} else if !c.addr().IsValid() {
+		return nil, &NamedError{i, "ip", fmt.Sprintf("%.64q is not an IP address", n.IP)}
+	}
+	return c, nil
+}
+
+func (n *named) cost() int64 {
+	if n.Cost == nil {
+		return ownCost
+	}
+	return *n.Cost
+}
+
+func (n *named) addr() netip.Addr {
+	if n.client == "" {
+		return netip.Addr{}
+	}
+	addr, _ := clientip.ParseAddr(n.client)
+	return addr
+}
+
+func (n *named) ip() string {
+	key, _ := respell(n.config, request.Source{Kind: request.IP}, n.client, false)
+	return key
+}
+
+func (n *named) read(p *Part) (string, error) {
+	return respell(n.config, p.Source, n.text(p), n.rule.Match.CaseSensitive)
+}
+
+// text finds what was given for p: in its own place, else wherever its source was.
+func (n *named) text(p *Part) string {
+	var given string
+	for i := range n.rule.Key {
+		if part := &n.rule.Key[i]; part == p {
+			return n.Key[i]
+		} else if part.Source == p.Source {
+			given = n.Key[i]
+		}
+	}
+	if d := n.rule.Distinct; d != nil && d.Source == p.Source {
+		return n.Value
+	}
+	if given != "" {
+		return given
+	}
+	return n.fact(p)
+}
+
+func (n *named) fact(p *Part) string {
+	if text, ok := n.Facts[p.String()]; ok {
+		return text
+	}
+	for name, text := range n.Facts {
+		if source, err := request.ParseSource(name); err == nil && source == p.Source {
+			return text
+		}
+	}
+	return ""
+}

@@ -1,0 +1,122 @@
+package rules_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stint/stint/internal/rules"
+)
+
+func (w *world) wantNamed(result rules.Result, checks ...rules.Named) {
+	w.t.Helper()
+	j, err := w.set.JudgeNamed(w.t.Context(), checks)
+	if err != nil {
+		w.t.Fatalf("%+v: %v", checks, err)
+	}
+	defer j.Free()
+	if j.Result != result {
+		w.t.Errorf("%+v: result %d, want %d", checks, j.Result, result)
+	}
+}
+
+func TestNamedKeysAreARequestsKeys(t *testing.T) {
+	for _, c := range []struct {
+		rule, request string
+		named         rules.Named
+	}{
+		{"key: phone", "POST /?phone=2025550142", rules.Named{Key: []string{" +1 (202) 555-0142"}}},
+		{"key: [ip, email]", "POST /?email=ann@example.com", rules.Named{Key: []string{"::ffff:203.0.113.7", "Ann@Example.com"}}},
+		{"key: [ip, email]", "POST /", rules.Named{Key: []string{"203.0.113.7", ""}}},
+		{"key: session", "GET /", rules.Named{Key: []string{""}, IP: "203.0.113.7"}},
+		{"key: ip", "GET /|Peer: 2001:db8::1", rules.Named{Key: []string{"2001:DB8::2"}}},
+		{"key: ip", "GET /|Peer: 2001:db8::1", rules.Named{Key: []string{"2001:db8::/64"}}},
+		{"key: [method, host, path]", "GET http://example.com/a", rules.Named{Key: []string{"head", "Example.com:80", "//A/?x"}}},
+		{`key: [route, param.id], match: {path: "/U/{id}"}`, "GET /u/ann", rules.Named{Key: []string{"/U/{id}", "ANN"}}},
+		{"match: {method: GET}", "GET /", rules.Named{}},
+	} {
+		w := newWorld(t, identities+"rules: [{name: r, limit: 1/m, "+c.rule+"}]")
+		c.named.Rule = "r"
+		w.wantNamed(rules.Allowed, c.named)
+		w.want(rules.Refused, c.request)
+
+		target, err := w.set.Locate(c.named)
+		if err != nil || len(target.Values) != len(c.named.Key) {
+			t.Fatalf("%s: located %+v, %v", c.rule, target, err)
+		}
+		if err := target.Limiter.Reset(t.Context(), target.Key); err != nil {
+			t.Fatal(err)
+		}
+		w.want(rules.Allowed, c.request)
+		w.wantNamed(rules.Refused, c.named)
+	}
+}
+
+const namedPolicy = identities + `
+allow: 192.0.2.1
+deny: 192.0.2.2
+rules:
+  - name: exports
+    match: manual
+    key: user
+    limit: 2/d
+    overrides:
+      - {when: {user: acme}, limit: unlimited}
+      - {when: {header.X-Plan: pro}, limit: 5/d}
+  - {name: spread, key: ip, distinct: phone, limit: 1/d}
+`
+
+func export(user string, cost int64) rules.Named {
+	return rules.Named{Rule: "exports", Key: []string{user}, Cost: &cost}
+}
+
+func TestNamedChecks(t *testing.T) {
+	w := newWorld(t, namedPolicy)
+	w.wantNamed(rules.Refused, export("ann", 1), export("bob", 3))
+	w.wantNamed(rules.Refused, export("ann", 1), export("ann", 2))
+	w.wantNamed(rules.Allowed, export("ann", 0))
+	w.wantNamed(rules.Allowed, export("acme", 99), export("ann", 1), export("ann", 1))
+	w.wantNamed(rules.Refused, export("ann", 0))
+	w.wantNamed(rules.Missing, export("", 1))
+
+	pro := export("ann", 3)
+	pro.Facts = map[string]string{"header.x-plan": "pro"}
+	w.wantNamed(rules.Allowed, pro)
+	w.wantNamed(rules.Refused, pro)
+
+	spread := func(ip, phone string) rules.Named {
+		return rules.Named{Rule: "spread", Key: []string{ip}, Value: phone}
+	}
+	w.wantNamed(rules.Allowed, spread("203.0.113.7", "2025550142"))
+	w.wantNamed(rules.Allowed, spread("203.0.113.7", "+12025550142"))
+	w.wantNamed(rules.Refused, spread("203.0.113.7", "2025550143"))
+	w.wantNamed(rules.Missing, spread("nowhere", "2025550143"))
+	w.wantNamed(rules.Exempt, spread("192.0.2.1", "2025550143"))
+	w.wantNamed(rules.Denied, export("bob", 1), spread("192.0.2.2", "2025550143"))
+	w.wantNamed(rules.Allowed, export("bob", 2))
+}
+
+func TestBadNamedChecksNameTheirFieldAndSpendNothing(t *testing.T) {
+	w := newWorld(t, namedPolicy)
+	for field, bad := range map[string]rules.Named{
+		"rule": {Rule: "imports"},
+		"key":  {Rule: "exports", Key: []string{"a", "b"}},
+		"cost": export("bob", -1),
+		"ip":   {Rule: "exports", Key: []string{"a"}, IP: "nowhere"},
+	} {
+		_, err := w.set.JudgeNamed(t.Context(), []rules.Named{export("ann", 2), bad})
+		if e, ok := errors.AsType[*rules.NamedError](err); !ok || e.Index != 1 || e.Field != field {
+			t.Errorf("got %#v, want an error in %s of check 1", err, field)
+		}
+	}
+	_, err := w.set.JudgeNamed(t.Context(), []rules.Named{
+		{Rule: "spread", Key: []string{"203.0.113.7"}, Value: "2025550142"},
+		{Rule: "spread", Key: []string{"203.0.113.7"}, Value: "2025550143"},
+	})
+	if e, ok := errors.AsType[*rules.NamedError](err); !ok || e.Field != "value" {
+		t.Errorf("two values for one key: got %#v, want an error in value", err)
+	}
+	w.wantNamed(rules.Allowed, export("ann", 2))
+	if _, err := w.set.Locate(export("", 1)); err == nil || err.Error() != "user is missing or not valid" {
+		t.Errorf("locating an empty key: %v", err)
+	}
+}

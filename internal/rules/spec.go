@@ -1,0 +1,176 @@
+// Package rules applies a policy to requests: which rules match, on which
+// keys, and what the store says of them. Every front end takes this one path.
+//
+// A [Spec] is a policy as plain data. [Compile] binds it to a store, giving a
+// [Set], and [Set.Judge] gives a [Judgement] of one request.
+package rules
+
+import (
+	"net/netip"
+	"regexp"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/internal/urlpath"
+)
+
+// A Spec is a policy as plain data. It must not change once compiled.
+type Spec struct {
+	Reading request.Config // how to find a request's client, token and body
+	Allow   []netip.Prefix // never limited
+	Deny    []netip.Prefix // always turned away; the longer prefix wins, and deny a tie
+	Headers Dialect
+	Rules   []Rule
+}
+
+// A Policy is a Spec as the public packages pass it around. Only a type that
+// embeds Handle is one, which keeps Spec free to change.
+type Policy interface{ spec() *Spec }
+
+// Handle makes the type that embeds it a Policy.
+type Handle struct{ s *Spec }
+
+// NewHandle returns the Handle of s.
+func NewHandle(s *Spec) Handle { return Handle{s} }
+
+func (h Handle) spec() *Spec { return h.s }
+
+// SpecOf returns what stands behind p.
+func SpecOf(p Policy) *Spec { return p.spec() }
+
+// A Dialect is a way to tell clients their limits in response headers.
+type Dialect uint8
+
+// The dialects.
+const (
+	Legacy    Dialect = iota // X-RateLimit-Limit, -Remaining and -Reset
+	Draft10                  // RateLimit and RateLimit-Policy
+	NoHeaders                // nothing but Retry-After
+)
+
+// A Rule is a limit, the requests that it covers and the key that it counts by.
+type Rule struct {
+	Name   string
+	Manual bool  // applies only when asked for by name
+	Match  Match // the zero value covers every request
+	Except Match // the zero value excepts none
+
+	Key       []Part // none: one counter for all callers
+	Distinct  *Part  // set exactly when Limit.Kind is algo.Distinct
+	OnMissing OnMissing
+	Cost      Cost
+
+	Limit     algo.Limit
+	Overrides []Override // the first that fits
+	Ladder    algo.Ladder
+	Count     Outcomes // the zero value counts every request
+	ResetOn   Outcomes
+	Shadow    bool
+	OnError   store.Fallback
+	Refusal   Refusal
+}
+
+// A Match describes requests. Every field that is given must hold, and any
+// value of a field will do.
+type Match struct {
+	Methods []string // GET covers HEAD
+	Hosts   []string // names without a port; *.example.com is every name below it
+	Paths   []*urlpath.Pattern
+	Regexes []*regexp.Regexp // from CompileRegex
+	Headers []HeaderMatch    // all must hold
+	IPs     []netip.Prefix
+
+	// CaseSensitive keeps the case of the keys path and route. Paths and
+	// Regexes are compiled with the same choice.
+	CaseSensitive bool
+}
+
+// A HeaderMatch holds when the header has one of the values or, with no
+// values, when it is there at all.
+type HeaderMatch struct {
+	Name   string
+	Values []string
+}
+
+// CompileRegex compiles an expression for Match.Regexes. Its named groups
+// serve as param sources.
+func CompileRegex(expr string, caseSensitive bool) (*regexp.Regexp, error) {
+	// Compiled bare first, so that an error quotes only what the user wrote.
+	if _, err := regexp.Compile(expr); err != nil {
+		return nil, err
+	}
+	if caseSensitive {
+		return regexp.Compile(exactFlags + expr)
+	}
+	return regexp.Compile(foldFlags + expr)
+}
+
+// The flag s keeps an encoded newline from slipping a path past a dot.
+const (
+	exactFlags = "(?s-i)"
+	foldFlags  = "(?si)"
+)
+
+// A Part is one value that a rule reads from a request.
+type Part struct {
+	Identity  string // its name under identities, if it has one
+	Source    request.Source
+	Normalize func(string) (normal string, valid bool) // nil keeps the value
+}
+
+// String returns the name by which the policy knows p.
+func (p Part) String() string {
+	if p.Identity != "" {
+		return p.Identity
+	}
+	return p.Source.String()
+}
+
+// OnMissing says what a rule does when a part of its key is absent or invalid.
+type OnMissing uint8
+
+// The answers to a missing part.
+const (
+	MissingIP     OnMissing = iota // put the client's address in its place
+	MissingSkip                    // leave the rule out
+	MissingRefuse                  // turn the request away as bad
+)
+
+// A Cost is what a request spends. The zero value is 1.
+type Cost struct {
+	N    int64 // a fixed cost
+	From *Part // or where to read it; then it is at least 1
+}
+
+// An Override gives some callers another limit.
+type Override struct {
+	When      []Condition // all must hold
+	Unlimited bool
+	Limit     algo.Limit // N and Burst are new; the period must be the rule's
+}
+
+// A Condition holds when a part has one of the values, which are written as a
+// client would send them. For the source ip they are addresses or prefixes.
+type Condition struct {
+	Part   Part
+	Values []string
+}
+
+// Outcomes describes responses. Every field that is given must hold.
+type Outcomes struct {
+	Statuses []StatusRange // any will do
+	Headers  []HeaderMatch // all must hold
+}
+
+// A StatusRange is one status, such as {401, 401}, or a class, such as {400, 499}.
+type StatusRange struct{ Min, Max int }
+
+// A Refusal is a rule's own answer to the requests that it refuses. Whatever
+// is left zero keeps its default.
+type Refusal struct {
+	Status      int
+	Headers     map[string][]string // by canonical name
+	ContentType string              // set exactly when Body replaces the problem document
+	Body        []byte
+}
