@@ -58,7 +58,7 @@ func (d *Debt) spend(now, units, period, rate int64) {
 // level that it has had since the hit, up to the hit's weight, and that level is
 // at least what it was then, less the time and the refunds since.
 func (d *Debt) refund(now int64, h *Hit, period int64, r Receipt, credit *Credit) {
-	if now >= d.end() {
+	if now >= d.end() || d.Rate < h.N && now > r.Prior { // it drained faster than Rate tells
 		return
 	}
 	span, rem := mulDiv(h.Cost, period, 0, d.Rate)
@@ -80,7 +80,10 @@ func (d *Debt) refund(now int64, h *Hit, period int64, r Receipt, credit *Credit
 		d.Full, d.Rem = d.Full-1, d.Rem+d.Rate
 	}
 	if now >= d.end() {
-		*d, *credit = Debt{}, Credit{}
+		*d = Debt{}
+		if total == 0 { // otherwise an earlier receipt may still promise too much
+			*credit = Credit{}
+		}
 	}
 }
 

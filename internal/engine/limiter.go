@@ -23,7 +23,8 @@ type Limiter struct {
 
 // New binds a rule to a store.
 func New(s store.Store, rule store.Rule) (*Limiter, error) {
-	if s == nil {
+	backend := store.BackendOf(s)
+	if backend == nil {
 		return nil, errors.New("no store was given")
 	}
 	if rule.Limit.Kind == algo.Calendar && rule.Limit.Zone == nil {
@@ -35,7 +36,7 @@ func New(s store.Store, rule store.Rule) (*Limiter, error) {
 	rule.Ladder.Steps = slices.Clone(rule.Ladder.Steps)
 	rule.ID = rule.Identify()
 
-	l := &Limiter{backend: store.BackendOf(s), rule: rule, hit: rule.Hit()}
+	l := &Limiter{backend: backend, rule: rule, hit: rule.Hit()}
 	l.backend.Bind(&l.rule)
 	if nearby, ok := l.backend.(store.Nearby); ok {
 		l.shortcut = nearby.Shortcut(&l.rule)

@@ -35,6 +35,18 @@ type batch struct {
 	sorted []*job
 }
 
+// leads reports whether sorted job i is the first of its shard.
+func (b *batch) leads(i int) bool { return i == 0 || b.sorted[i].shard != b.sorted[i-1].shard }
+
+// sharing counts the sorted jobs of one shard, from i on.
+func (b *batch) sharing(i int) int {
+	n := 1
+	for i+n < len(b.sorted) && !b.leads(i+n) {
+		n++
+	}
+	return n
+}
+
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // Decide locks the shards of all the checks, and judges them at one instant.
@@ -82,21 +94,26 @@ func (s *Store) settle(check *store.Check, change *algo.Change) error {
 		j.shard.mu.Lock()
 		err := s.alone(&j, s.clock.now(j.Limit.Kind), change)
 		j.shard.mu.Unlock()
-		if !errors.Is(err, errFull) {
-			if change == nil || change.Op == algo.Strike {
-				check.Verdict = j.Verdict
-			}
-			return err
+		switch {
+		case errors.Is(err, errFull):
+			s.evict(1)
+			continue
+		case change == nil:
+			check.Verdict = j.Verdict
+		case change.Op == algo.Strike:
+			check.Verdict.LockStarted, check.Verdict.LockLeft = j.Verdict.LockStarted, j.Verdict.LockLeft
 		}
-		s.evict(1)
+		return err
 	}
 }
 
 // alone is decide for a lone job whose shard is locked.
 func (s *Store) alone(j *job, now int64, change *algo.Change) error {
-	if err := s.open(j, now, 1, j.shard.scratch()); err != nil {
-		return err
+	if !inRange(now) {
+		return errClock
 	}
+	s.makeRoom(j, 1, now)
+	j.open(now, j.shard.scratch())
 	if change != nil {
 		j.Amend(*change)
 		if j.slot == nil && j.State.Expires() <= now {
@@ -119,13 +136,13 @@ func (s *Store) alone(j *job, now int64, change *algo.Change) error {
 
 func (s *Store) decide(b *batch) error {
 	for i, j := range b.sorted {
-		if i == 0 || j.shard != b.sorted[i-1].shard {
+		if b.leads(i) {
 			j.shard.mu.Lock()
 		}
 	}
 	err := s.together(b)
 	for i, j := range b.sorted {
-		if i == 0 || j.shard != b.sorted[i-1].shard {
+		if b.leads(i) {
 			j.shard.mu.Unlock()
 		}
 	}
@@ -140,13 +157,14 @@ func (s *Store) together(b *batch) error {
 		plan algo.Plan
 	)
 	for i, j := range b.sorted {
-		sharing := 1 // the first job of a shard makes room for them all
-		for i+sharing < len(b.sorted) && b.sorted[i+sharing].shard == j.shard {
-			sharing++
+		now := at.of(&s.clock, j.Limit.Kind)
+		if !inRange(now) {
+			return errClock
 		}
-		if err := s.open(j, at.of(&s.clock, j.Limit.Kind), sharing, &b.bufs[i]); err != nil {
-			return err
+		if b.leads(i) {
+			s.makeRoom(j, b.sharing(i), now)
 		}
+		j.open(now, &b.bufs[i])
 		j.Read()
 		plan.Add(&j.Hit, &j.Verdict)
 	}
@@ -179,22 +197,21 @@ func (s *Store) prepare(j *job, check *store.Check) {
 	j.order = rule.Index*shardCount + j.tag.shard()
 }
 
-// open loads a job's state, having made sure that its shard can take n more
-// keys without moving any.
-func (s *Store) open(j *job, now int64, n int, buf *[2]algo.Entry) error {
-	if !inRange(now) {
-		return errClock
-	}
-	kind := j.Limit.Kind
+// makeRoom sees that a job's shard can take n more keys. It moves slots, so it
+// comes before any job of that shard is opened.
+func (s *Store) makeRoom(j *job, n int, now int64) {
 	if j.shard.crowded(n) {
-		s.keys.Add(-j.shard.makeRoom(n, kind, now))
+		s.keys.Add(-j.shard.makeRoom(n, j.Limit.Kind, now))
 	}
-	if kind == algo.Calendar {
+}
+
+// open loads a job's state.
+func (j *job) open(now int64, buf *[2]algo.Entry) {
+	if j.Limit.Kind == algo.Calendar {
 		j.Hit.End = j.table.windowEnd(now)
 	}
 	j.Now, j.slot, j.State = now, j.shard.find(j.tag), algo.State{}
-	j.shard.load(&j.State, j.slot, kind, buf)
-	return nil
+	j.shard.load(&j.State, j.slot, j.Limit.Kind, buf)
 }
 
 // commit applies a job's action and saves its state. A new key must have been

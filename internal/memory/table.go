@@ -40,7 +40,7 @@ type tag uint64
 const (
 	occupied tag = 1 << iota // set in every tag, so that zero is an empty slot
 	hasExtra                 // in a slot: the shard's extras hold more of this key
-	flagBits     = iota
+	flagBits = iota
 )
 
 func (s *Store) tag(key string) tag {

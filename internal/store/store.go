@@ -6,6 +6,7 @@ package store
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/stint/stint/internal/algo"
 )
@@ -20,7 +21,7 @@ type Backend interface {
 	Decide(ctx context.Context, checks []Check) error
 
 	// Amend changes one key outside a decision. For algo.Strike it sets the
-	// check's Verdict.LockStarted.
+	// LockStarted and LockLeft of the check's verdict.
 	Amend(ctx context.Context, check *Check, change algo.Change) error
 }
 
@@ -54,8 +55,14 @@ func NewHandle(b Backend) Handle { return Handle{b} }
 
 func (h Handle) backend() Backend { return h.b }
 
-// BackendOf returns what stands behind s.
-func BackendOf(s Store) Backend { return s.backend() }
+// BackendOf returns what stands behind s. That is nil for a nil or zero store,
+// such as a failed Open returns.
+func BackendOf(s Store) Backend {
+	if v := reflect.ValueOf(s); !v.IsValid() || v.IsZero() {
+		return nil
+	}
+	return s.backend()
+}
 
 // A Check is one rule on one key, and then the store's answer.
 type Check struct {

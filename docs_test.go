@@ -1,0 +1,57 @@
+package stint_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// files returns the text of every file in the repository that ends in suffix.
+func files(t *testing.T, suffix string) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.HasSuffix(path, suffix) {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		texts[path] = string(text)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return texts
+}
+
+func words(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// Go in the docs is cut from examples that run, so it cannot go stale.
+func TestTheDocsShowRealCode(t *testing.T) {
+	var code strings.Builder
+	for _, text := range files(t, ".go") {
+		code.WriteString(words(text))
+	}
+	block := regexp.MustCompile("(?s)```go\n(.*?)```")
+	for page, text := range files(t, ".md") {
+		for _, match := range block.FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(code.String(), words(match[1])) {
+				t.Errorf("%s shows code that no example has:\n%s", page, match[1])
+			}
+		}
+	}
+}
+
+func TestTheDocsLinksLeadSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	for page, text := range files(t, ".md") {
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
+				t.Errorf("%s links to %s: %v", page, match[1], err)
+			}
+		}
+	}
+}
