@@ -1,0 +1,116 @@
+package httplimit
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+)
+
+// A Key says whose counter a request spends from. A key of one part is that
+// part's text, so limiter.Reset(ctx, "203.0.113.7") frees a client of [ByIP].
+//
+// A part that is absent or empty is missing: see [OnMissing]. One that is sent
+// twice with different values gets 400.
+type Key struct{ parts []part }
+
+// The keys that need no name.
+var (
+	// Global is one counter for all callers. It is the zero Key.
+	Global Key
+	// ByIP is the client's address, such as 203.0.113.7, or for IPv6 its prefix,
+	// such as 2001:db8::/64. Behind a proxy it needs [TrustedProxies].
+	ByIP = bySource("ip")
+	// ByRoute is the router's pattern, such as GET /items/{id}, or else [ByPath].
+	ByRoute = bySource("route")
+	// ByPath is the path, cleaned and in lower case.
+	ByPath = bySource("path")
+	// ByMethod is the method, with HEAD as GET.
+	ByMethod = bySource("method")
+	// ByHost is the host, without its port.
+	ByHost = bySource("host")
+	// ByBearer is the bearer token of the Authorization header.
+	ByBearer = bySource("bearer")
+)
+
+// ByHeader keys on a request header.
+func ByHeader(name string) Key { return bySource("header." + name) }
+
+// ByCookie keys on a cookie.
+func ByCookie(name string) Key { return bySource("cookie." + name) }
+
+// ByQuery keys on a field of the query.
+func ByQuery(name string) Key { return bySource("query." + name) }
+
+// ByParam keys on a wildcard of the route, as [http.Request.PathValue] gives
+// it, in lower case. The middleware must sit inside the mux.
+func ByParam(name string) Key { return bySource("param." + name) }
+
+// ByBody keys on a field of a JSON, form or multipart body. Dots lead into
+// nested JSON. The handler still gets the whole body; see [MaxBody].
+func ByBody(field string) Key { return bySource("body." + field) }
+
+// ByFunc keys on what key returns, such as the user that the app's own
+// authentication found. The empty string is missing.
+func ByFunc(key func(*http.Request) string) Key {
+	if key == nil {
+		panic("httplimit: ByFunc needs a function")
+	}
+	return Key{[]part{{Part: rules.Part{Identity: "the key"}, read: key}}}
+}
+
+// By joins keys, so that each combination has its own counter. Parts cannot
+// run together.
+func By(keys ...Key) Key {
+	var joined Key
+	for _, k := range keys {
+		joined.parts = append(joined.parts, k.parts...)
+	}
+	return joined
+}
+
+// Normalize returns k with each part passed through normal, so that spellings
+// of one thing share a counter. Return "" for a value that is not valid.
+func (k Key) Normalize(normal func(string) string) Key {
+	parts := slices.Clone(k.parts)
+	for i := range parts {
+		parts[i].normalizers = append(slices.Clip(parts[i].normalizers), normal)
+	}
+	return Key{parts}
+}
+
+func bySource(text string) Key {
+	source, err := request.ParseSource(text)
+	must(err)
+	return Key{[]part{{Part: rules.Part{Source: source}}}}
+}
+
+// A part is one value of a key: a source of the policy's, or a function.
+type part struct {
+	rules.Part
+	read        func(*http.Request) string
+	normalizers []func(string) string
+}
+
+// lookup returns p's value or one of package request's errors.
+func (p *part) lookup(view *request.Request) (value string, err error) {
+	if p.read != nil {
+		value = p.read(view.HTTP())
+	} else if value, err = view.Lookup(p.Source, request.Scope{}); err != nil {
+		return "", err
+	}
+	for _, normal := range p.normalizers {
+		if value != "" {
+			value = normal(value)
+		}
+	}
+	if value == "" {
+		return "", request.ErrMissing
+	}
+	return value, nil
+}
+
+func (k Key) readsRoute() bool {
+	return slices.ContainsFunc(k.parts, func(p part) bool { return p.Source.Kind == request.Route })
+}

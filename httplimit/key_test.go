@@ -1,0 +1,112 @@
+package httplimit_test
+
+import (
+	"net/http"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stint/stint/httplimit"
+)
+
+func TestWhoSharesACounter(t *testing.T) {
+	type options = []httplimit.Option
+	proxied := options{httplimit.TrustedProxies(netip.MustParsePrefix("192.0.2.0/24"))}
+	user := httplimit.ByFunc(func(r *http.Request) string { return r.Header.Get("User") })
+	pair := httplimit.By(httplimit.ByQuery("a"), httplimit.ByQuery("b"))
+	const xff, form, other = "X-Forwarded-For: ", "Content-Type: application/x-www-form-urlencoded", "Peer: 203.0.113.9:1"
+	huge := strings.Repeat("{键 }", 2000)
+
+	for name, c := range map[string]struct {
+		key                httplimit.Key
+		opts               options
+		first, same, apart *http.Request
+	}{
+		"forged forwarding": {httplimit.ByIP, nil, get("/", xff+"1.1.1.1"), get("/", xff+"2.2.2.2"), get("/", other)},
+		"trusted proxy":     {httplimit.ByIP, proxied, get("/", xff+"1.1.1.1, 203.0.113.7"), get("/", xff+"2.2.2.2, 203.0.113.7"), get("/", xff+"203.0.113.8")},
+		"unknown hop":       {httplimit.ByIP, proxied, get("/", xff+"unknown"), get("/", xff), get("/", "Peer: 192.0.2.2:1")},
+		"another header":    {httplimit.ByIP, append(options{httplimit.ClientIPHeader("x-real-ip")}, proxied...), get("/", "X-Real-IP: 1.1.1.1"), get("/", "X-Real-IP: 1.1.1.1", xff+"2.2.2.2"), get("/", "X-Real-IP: 3.3.3.3")},
+		"mapped address":    {httplimit.ByIP, nil, get("/", "Peer: [::ffff:203.0.113.7]:1"), get("/", "Peer: 203.0.113.7:2"), get("/", "Peer: [::ffff:203.0.113.8]:1")},
+		"IPv6":              {httplimit.ByIP, nil, get("/", "Peer: [2001:db8::1]:1"), get("/", "Peer: [2001:DB8:0:0::2]:1"), get("/", "Peer: [2001:db8:0:1::1]:1")},
+		"IPv6 prefix":       {httplimit.ByIP, options{httplimit.IPv6Prefix(48)}, get("/", "Peer: [2001:db8::1]:1"), get("/", "Peer: [2001:db8:0:1::1]:1"), get("/", "Peer: [2001:db8:1::1]:1")},
+		"path":              {httplimit.ByPath, nil, get("/login"), get("/a/..//LOGIN/?x=1"), get("/login-help")},
+		"route without mux": {httplimit.ByRoute, nil, get("/login"), get("/LOGIN/"), get("/login-help")},
+		"method":            {httplimit.ByMethod, nil, get("/a"), get("/b"), post("/a", "")},
+		"host":              {httplimit.ByHost, nil, get("http://a.test/"), get("http://A.test:80/"), get("http://b.test/")},
+		"bearer":            {httplimit.ByBearer, nil, get("/", "Authorization: Bearer a"), get("/", "Authorization: bearer a", other), get("/", "Authorization: Bearer b")},
+		"header":            {httplimit.ByHeader("x-api-key"), nil, get("/", "X-API-Key: "+huge), get("/", "X-API-Key: "+huge, other), get("/", "X-API-Key: b")},
+		"cookie":            {httplimit.ByCookie("sid"), nil, get("/", "Cookie: sid=a"), get("/", "Cookie: x=1; sid=a", other), get("/", "Cookie: sid=b")},
+		"no cookie":         {httplimit.ByCookie("sid"), nil, get("/"), get("/"), get("/", other)},
+		"posing as address": {user, nil, get("/"), get("/"), get("/", "User: \x00@192.0.2.1")},
+		"function":          {user, nil, get("/", "User: ann"), get("/", "User: ann", other), get("/", "User: bob")},
+		"parts":             {pair, nil, get("/?a=a:b&b=c"), get("/?b=c&a=a:b"), get("/?a=a&b=b:c")},
+		"normalised body":   {httplimit.ByBody("email").Normalize(strings.ToLower), nil, post("/", `{"email":"Ann@Example.com"}`), post("/", "email=ann%40example.com", form, other), post("/", `{"email":"bob@example.com"}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			h := httplimit.Limit(w.perMinute("once", 1), c.key, c.opts...)(app)
+			w.expect(h, c.first, 200)
+			w.expect(h, c.same, 429)
+			w.expect(h, c.apart, 200)
+		})
+	}
+}
+
+func TestGlobalCountsEveryone(t *testing.T) {
+	w := newWorld(t)
+	h := httplimit.Limit(w.perMinute("all", 1), httplimit.Global)(app)
+	w.expect(h, get("/a"), 200)
+	w.expect(h, get("/b", "Peer: 203.0.113.9:1"), 429)
+}
+
+func TestKeysOfTheMux(t *testing.T) {
+	w := newWorld(t)
+	byRoute := httplimit.Limit(w.perMinute("route", 1), httplimit.ByRoute)
+	mux := http.NewServeMux()
+	mux.Handle("/a/{id}", byRoute(app))
+	mux.Handle("/b/{id}", byRoute(app))
+	mux.Handle("/c/{id}", httplimit.Limit(w.perMinute("param", 1), httplimit.ByParam("id"))(app))
+	w.expect(mux, get("/a/1"), 200)
+	w.expect(mux, get("/a/2"), 429)
+	w.expect(mux, get("/b/1"), 200)
+	w.expect(mux, get("/c/x"), 200)
+	w.expect(mux, get("/c/x"), 429)
+	w.expect(mux, get("/c/y"), 200)
+}
+
+func TestAKeyCanBeResetByItsText(t *testing.T) {
+	w := newWorld(t)
+	for text, key := range map[string]httplimit.Key{"192.0.2.1": httplimit.ByIP, "ann": httplimit.ByQuery("user")} {
+		limiter := w.perMinute(text, 1)
+		h := httplimit.Limit(limiter, key)(app)
+		w.expect(h, get("/?user=ann"), 200)
+		if err := limiter.Reset(t.Context(), text); err != nil {
+			t.Fatal(err)
+		}
+		w.expect(h, get("/?user=ann"), 200)
+	}
+}
+
+func TestUnreadableKeys(t *testing.T) {
+	w := newWorld(t)
+	phone := httplimit.ByBody("phone")
+	h := httplimit.Limit(w.perMinute("ip", 1), httplimit.ByIP, httplimit.MaxBody(64),
+		httplimit.And(w.perMinute("sms", 1), phone, httplimit.OnMissing(httplimit.Refuse)))(app)
+	for body, status := range map[string]int{
+		`{}`:                        400,
+		`{"phone":"1","PHONE":"2"}`: 400,
+		`{"phone":"1","pad":"` + strings.Repeat("x", 64) + `"}`: 413,
+	} {
+		if p := w.problem(w.expect(h, post("/", body), status, "Retry-After:", "X-RateLimit-Limit:")); !strings.Contains(p.Detail, "body.phone") {
+			t.Errorf("%s: detail %q does not name the field", body, p.Detail)
+		}
+	}
+	const body = ` {"phone": "1"} `
+	if got := w.expect(h, post("/", body), 200).Body.String(); got != body {
+		t.Errorf("the handler read %q, want %q", got, body)
+	}
+
+	skipping := httplimit.Limit(w.perMinute("none", 0), phone, httplimit.OnMissing(httplimit.Skip))(app)
+	w.expect(skipping, post("/", `{}`), 200, "X-RateLimit-Limit:")
+	w.expect(skipping, post("/", body), 429)
+}

@@ -1,0 +1,197 @@
+package httplimit
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/stint/stint"
+	"github.com/stint/stint/internal/gate"
+	"github.com/stint/stint/internal/rules"
+)
+
+// An Option adjusts [Limit]. It is a [RuleOption], a [PolicyOption], or one of
+// the settings that a policy file has at its top.
+type Option interface{ apply(*config) }
+
+// A RuleOption adjusts one limiter: the first argument of [Limit] or [And].
+type RuleOption func(*rule)
+
+// A PolicyOption is an Option that [Policy] takes too, because no file can say it.
+type PolicyOption func(*config)
+
+type setting func(*config)
+
+func (o RuleOption) apply(c *config)   { o(c.rules[0]) }
+func (o PolicyOption) apply(c *config) { o(c) }
+func (o setting) apply(c *config)      { o(c) }
+
+// And adds another limiter, all or nothing: if one refuses, none is spent.
+// Nested middlewares decide one after the other instead, so the outer one has
+// spent by the time the inner one refuses.
+func And(limiter *stint.Limiter, key Key, opts ...RuleOption) Option {
+	added := newRule(limiter, key)
+	for _, opt := range opts {
+		opt(added)
+	}
+	return setting(func(c *config) { c.rules = append(c.rules, added) })
+}
+
+// Except leaves the limiter out for the requests that skip picks.
+func Except(skip func(*http.Request) bool) RuleOption {
+	return func(r *rule) { r.except = skip }
+}
+
+// Cost says what a request spends. Anything below 1 costs 1, so that a client
+// who names the amount cannot get in free.
+func Cost(cost func(*http.Request) int64) RuleOption {
+	return func(r *rule) { r.cost = cost }
+}
+
+// Override adjusts the check made for a request, such as to give a customer's
+// plan another N. If that leaves the check invalid, the mistake is logged and
+// the request gets 500.
+func Override(adjust func(*http.Request, stint.Check) stint.Check) RuleOption {
+	return func(r *rule) { r.override = adjust }
+}
+
+// Distinct says where to read the value that a limiter of distinct values counts.
+func Distinct(value Key) RuleOption {
+	return func(r *rule) { r.distinct = value }
+}
+
+// Missing says what happens when a part of a key is absent or invalid.
+type Missing uint8
+
+// The answers to a missing part.
+const (
+	UseIP  = Missing(rules.MissingIP)     // put the client's address in its place; the default
+	Skip   = Missing(rules.MissingSkip)   // leave the limiter out
+	Refuse = Missing(rules.MissingRefuse) // answer 400
+)
+
+// OnMissing says what a request without a part of its key gets.
+func OnMissing(answer Missing) RuleOption {
+	return func(r *rule) { r.onMissing = answer }
+}
+
+// An Outcome picks responses by their final status and their header.
+type Outcome func(status int, header http.Header) bool
+
+// Status picks the responses with one of the statuses.
+func Status(statuses ...int) Outcome {
+	statuses = slices.Clone(statuses)
+	return func(status int, _ http.Header) bool { return slices.Contains(statuses, status) }
+}
+
+// StatusRange picks the responses with a status from low to high, both included.
+func StatusRange(low, high int) Outcome {
+	return func(status int, _ http.Header) bool { return low <= status && status <= high }
+}
+
+// Count counts only the requests that end in outcome. Each request spends
+// before the handler runs and is refunded afterwards, so parallel guesses
+// cannot outrun the count. Only a counted outcome starts a lock-out. A client
+// that hangs up is not refunded, nor is a request whose handler panics before
+// it has answered.
+func Count(outcome Outcome) RuleOption {
+	return func(r *rule) { r.count = outcome }
+}
+
+// ResetOn clears the key after outcome, such as a successful login. A response
+// that [Count] picks too is counted.
+func ResetOn(outcome Outcome) RuleOption {
+	return func(r *rule) { r.resetOn = outcome }
+}
+
+// TrustedProxies names the proxies whose forwarding header is believed. The
+// client is then the rightmost hop that is not one of them. By default the
+// client is the peer, whatever any header says.
+func TrustedProxies(proxies ...netip.Prefix) Option {
+	return setting(func(c *config) { c.clients.Trusted = append(c.clients.Trusted, proxies...) })
+}
+
+// ClientIPHeader names the header in which trusted proxies give the client's
+// address, such as Forwarded or X-Real-IP. The default is X-Forwarded-For.
+func ClientIPHeader(name string) Option {
+	return setting(func(c *config) { c.clients.Header = name })
+}
+
+// IPv6Prefix says how many leading bits make one IPv6 client. The default is 64.
+func IPv6Prefix(bits int) Option {
+	return setting(func(c *config) { c.clients.IPv6Prefix = bits })
+}
+
+// MaxBody caps the body that [ByBody] reads; a larger one gets 413. The
+// default is 1 MiB.
+func MaxBody(bytes int64) Option {
+	return setting(func(c *config) { c.spec.Reading.MaxBody = bytes })
+}
+
+// Allow names clients that are never limited.
+func Allow(clients ...netip.Prefix) Option {
+	return setting(func(c *config) { c.spec.Allow = append(c.spec.Allow, clients...) })
+}
+
+// Deny names clients that always get 403. Between it and [Allow], the longer
+// prefix wins.
+func Deny(clients ...netip.Prefix) Option {
+	return setting(func(c *config) { c.spec.Deny = append(c.spec.Deny, clients...) })
+}
+
+// A Dialect is a way to tell clients their limit in response headers.
+type Dialect uint8
+
+// The dialects. A refusal carries Retry-After in each of them.
+const (
+	Legacy    = Dialect(rules.Legacy)    // X-RateLimit-Limit, -Remaining and -Reset; the default
+	Draft10   = Dialect(rules.Draft10)   // RateLimit and RateLimit-Policy, as in the IETF's tenth draft
+	NoHeaders = Dialect(rules.NoHeaders) // none
+)
+
+// Headers chooses the dialect of the limit headers.
+func Headers(dialect Dialect) Option {
+	return setting(func(c *config) { c.spec.Headers = rules.Dialect(dialect) })
+}
+
+// Route tells which pattern of a router serves a request, or "" if none does.
+// It is needed only when the middleware neither sits inside an
+// [http.ServeMux] nor wraps one directly.
+func Route(pattern func(*http.Request) string) PolicyOption {
+	return func(c *config) { c.route = pattern }
+}
+
+// A Refusal says why a request was turned away.
+type Refusal struct {
+	// Status is what the client would have got: 429 or the rule's own status
+	// for a limit, 503 for a failed store, 403 for a denied address, and 400 or
+	// 413 for a key that cannot be read.
+	Status int
+
+	Rules      []string      // the rules that refused, or the one whose key cannot be read
+	RetryAfter time.Duration // zero if no wait would help
+	Detail     string        // a sentence for the client
+}
+
+// OnRefusal has write answer every request that is turned away. The limit
+// headers and Retry-After are already set; the status and body are up to write.
+func OnRefusal(write func(http.ResponseWriter, *http.Request, Refusal)) PolicyOption {
+	return func(c *config) {
+		if write == nil {
+			return
+		}
+		c.onRefusal = func(w http.ResponseWriter, r *http.Request, j *rules.Judgement) {
+			refusal := Refusal{
+				Status:     gate.Status(j),
+				Rules:      gate.Violated(nil, &j.Decision),
+				RetryAfter: j.Decision.RetryAfter(),
+				Detail:     gate.Detail(j),
+			}
+			if refusal.Rules == nil && j.Rule != nil {
+				refusal.Rules = []string{j.Rule.Name}
+			}
+			write(w, r, refusal)
+		}
+	}
+}

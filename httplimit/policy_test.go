@@ -1,0 +1,107 @@
+package httplimit_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stint/stint/httplimit"
+	"github.com/stint/stint/policy"
+)
+
+func TestEachRouteOfAMuxHasItsOwnCount(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.Handle("GET /items/{id}", app)
+	mux.Handle("POST /items/{id}", app)
+	hidden := http.HandlerFunc(mux.ServeHTTP)
+	route := httplimit.Route(func(r *http.Request) string {
+		_, pattern := mux.Handler(r)
+		return pattern
+	})
+	const rule = "rules: [{name: each, key: [ip, route], limit: 1/minute}]"
+	key := httplimit.By(httplimit.ByIP, httplimit.ByRoute)
+
+	for name, wrap := range map[string]func(*world) http.Handler{
+		"policy":               func(w *world) http.Handler { return w.policy(rule)(mux) },
+		"policy, other router": func(w *world) http.Handler { return w.policy(rule, route)(hidden) },
+		"go":                   func(w *world) http.Handler { return httplimit.Limit(w.perMinute("each", 1), key)(mux) },
+		"go, other router":     func(w *world) http.Handler { return httplimit.Limit(w.perMinute("each", 1), key, route)(hidden) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			h := wrap(w)
+			w.expect(h, get("/items/1"), 200)
+			w.expect(h, get("/items/2"), 429)
+			w.expect(h, send(http.MethodHead, "/items/3", ""), 429)
+			w.expect(h, post("/items/1", ""), 200)
+			w.expect(h, get("/items/1", "Peer: 203.0.113.9:1"), 200)
+			w.expect(h, get("/nowhere"), 404)
+			w.expect(h, get("/nowhere"), 429)
+		})
+	}
+}
+
+func TestWhatIsBeingCalled(t *testing.T) {
+	w := newWorld(t)
+	h := w.policy(`
+rules:
+  - {name: login, match: {method: GET, path: /login}, key: [ip, path], limit: 1/minute}
+  - {name: twin, match: {method: GET, path: /login}, key: [ip, path], limit: 1/minute}
+  - {name: closed, match: {host: closed.test}, except: {path: /healthz/*}, limit: 0/minute}
+`)(app)
+	w.expect(h, send(http.MethodHead, "/login", ""), 200)
+	for _, path := range []string{"/login/", "//login", "/LOGIN", "/a/../login", "/login?x=1"} {
+		if p := w.problem(w.expect(h, get(path), 429)); !slices.Equal(p.Violated, []string{"login", "twin"}) {
+			t.Errorf("%s violated %q", path, p.Violated)
+		}
+	}
+	w.expect(h, get("/login-help"), 200, "X-RateLimit-Limit:")
+	w.expect(h, get("http://closed.test/healthz/live"), 200)
+	w.expect(h, get("http://closed.test/healthz/../other"), 429)
+}
+
+func TestARulesOwnRefusal(t *testing.T) {
+	w := newWorld(t)
+	h := w.policy(`
+rules:
+  - {name: json, match: {path: /json}, limit: 1/minute, refusal: {status: 200, json: {code: 1005}}}
+  - {name: text, match: {path: /text}, limit: 0/minute, refusal: {text: Slow down}}
+  - {name: cors, match: {path: /cors}, key: query.u, on_missing: refuse, limit: 0/minute,
+     refusal: {status: 403, headers: {access-control-allow-origin: "*"}}}
+`)(app)
+	w.expect(h, get("/json"), 200, "Cache-Control:")
+	body := w.expect(h, get("/json"), 200, "Content-Type: application/json", "Retry-After: 60", "Cache-Control: no-store").Body.String()
+	body += w.expect(h, get("/text"), 429, "Content-Type: text/plain; charset=utf-8").Body.String()
+	if want := `{"code":1005}Slow down`; strings.ReplaceAll(body, "\n", "") != want {
+		t.Errorf("got %q, want %q", body, want)
+	}
+	w.problem(w.expect(h, get("/cors?u=1"), 403, "Access-Control-Allow-Origin: *"))
+	w.problem(w.expect(h, get("/cors"), 400, "Access-Control-Allow-Origin: *"))
+}
+
+func TestAPolicysSettings(t *testing.T) {
+	w := newWorld(t)
+	h := w.policy(`
+deny: 198.51.100.7
+allow: 203.0.113.0/24
+headers: draft-10
+max_body: 16
+rules: [{name: sms, key: body.phone, limit: 1/minute}]
+`)(app)
+	w.problem(w.expect(h, get("/", "Peer: 198.51.100.7:1"), 403))
+	w.expect(h, get("/", "Peer: 203.0.113.1:1"), 200, "RateLimit:")
+	w.problem(w.expect(h, post("/", `{"phone":"12025550142"}`), 413))
+	w.problem(w.expect(h, post("/?phone=2", `{"phone":"1"}`), 400))
+	if got := w.expect(h, post("/", `{"phone":"1"}`), 200, `RateLimit: "sms";r=0;t=60`).Body.String(); got != `{"phone":"1"}` {
+		t.Errorf("the handler read %q", got)
+	}
+}
+
+func TestPolicyNeedsAPolicy(t *testing.T) {
+	for _, p := range []httplimit.Rules{nil, &policy.Policy{}, (*policy.Policy)(nil)} {
+		if _, err := httplimit.Policy(newWorld(t).store, p); err == nil {
+			t.Errorf("%#v was accepted", p)
+		}
+	}
+}
