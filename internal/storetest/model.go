@@ -1,0 +1,178 @@
+package storetest
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// A Model is a limiter too slow to use and plain enough to trust. It keeps
+// every hit, counts them afresh for each question, and finds a wait by trying
+// times. It shares types with package algo, and no arithmetic.
+//
+// Times and spans are in microseconds, and time must not go back. The zero
+// value has seen no key. A Model is not safe for concurrent use.
+type Model struct {
+	keys map[modelKey]*history
+}
+
+type modelKey struct{ rule, key string }
+
+// An Ask is one rule on one key. To ask with another N, pass a changed copy of
+// the rule: a count belongs to the rule's name.
+type Ask struct {
+	Rule  store.Rule
+	Key   string
+	Value string // what a distinct rule counts
+	Cost  int64  // zero only looks
+}
+
+// An Answer is the part of an algo.Verdict that every store must agree on.
+type Answer struct {
+	Allowed, Spent, Locked, LockStarted    bool
+	Used, Remaining, Wait, Reset, LockLeft int64
+}
+
+// AnswerOf returns the Answer in v.
+func AnswerOf(v algo.Verdict) Answer {
+	return Answer{v.Allowed, v.Spent, v.Locked, v.LockStarted, v.Used, v.Remaining, v.Wait, v.Reset, v.LockLeft}
+}
+
+// A Ruling is the model's decision on a request.
+type Ruling struct {
+	Allowed bool
+	Answers []Answer // one for each ask
+	Hits    []*Hit   // one for each ask; nil where nothing was spent
+}
+
+// Decide judges a request by all of its asks.
+func (m *Model) Decide(now int64, asks ...Ask) Ruling {
+	r := Ruling{Allowed: true, Answers: make([]Answer, len(asks)), Hits: make([]*Hit, len(asks))}
+	anyLocked := false
+	for i, a := range asks {
+		r.Answers[i] = m.history(a).answer(now, a)
+		if !a.Rule.Shadow {
+			r.Allowed = r.Allowed && r.Answers[i].Allowed
+			anyLocked = anyLocked || r.Answers[i].Locked
+		}
+	}
+	for i, a := range asks {
+		h, answer := m.history(a), &r.Answers[i]
+		switch {
+		case anyLocked || answer.Locked || a.Cost == 0:
+		case answer.Allowed && r.Allowed:
+			r.Hits[i] = h.admit(now, a)
+			*answer = h.answer(now, a)
+			answer.Allowed, answer.Spent, answer.Wait = true, true, 0
+		case !answer.Allowed && !a.Rule.Counted && a.Cost <= capacity(a.Rule.Limit) && len(a.Rule.Ladder.Steps) > 0:
+			h.lockOut(now, a.Rule.Ladder)
+			*answer = h.answer(now, a)
+			answer.LockStarted = true
+		}
+	}
+	return r
+}
+
+// Fail reports that a hit's outcome counts, which locks the key out if another
+// such hit would not fit.
+func (m *Model) Fail(now int64, hit *Hit) {
+	a := hit.ask
+	h := m.history(a)
+	full := h.usage(a.Rule.Limit)(now)+a.Cost > capacity(a.Rule.Limit)
+	if full && now >= h.lockEnd && len(a.Rule.Ladder.Steps) > 0 {
+		h.lockOut(now, a.Rule.Ladder)
+	}
+}
+
+// Reset forgets the key of a.
+func (m *Model) Reset(a Ask) { *m.history(a) = history{} }
+
+// Lock keeps the key of a locked for at least span, on the same step of its ladder.
+func (m *Model) Lock(now int64, a Ask, span time.Duration) {
+	h := m.history(a)
+	h.forgive(now, a.Rule.Ladder)
+	h.lockEnd = max(h.lockEnd, now+span.Microseconds())
+}
+
+func (m *Model) history(a Ask) *history {
+	key := modelKey{a.Rule.Name, a.Key}
+	if m.keys == nil {
+		m.keys = map[modelKey]*history{}
+	}
+	if m.keys[key] == nil {
+		m.keys[key] = &history{}
+	}
+	return m.keys[key]
+}
+
+// A history is all that has happened to one key.
+type history struct {
+	hits     []*Hit
+	lockEnd  int64
+	lockouts int // since the key was last forgiven
+}
+
+// answer is what a would be told if it were the request's only ask.
+func (h *history) answer(now int64, a Ask) Answer {
+	limit := a.Rule.Limit
+	used, room, cost := h.usage(limit), capacity(limit), max(a.Cost, 1)
+	wait := soonest(now, func(t int64) bool { return cost <= room-used(t) })
+	if cost <= room && limit.Kind == algo.Distinct && h.seen(now, a.Value) {
+		wait = 0
+	}
+	if cost <= room && limit.Kind == algo.Concurrent {
+		wait = min(wait, time.Second.Microseconds()) // a hint, since a slot may free at any time
+	}
+
+	lockLeft := max(h.lockEnd-now, 0)
+	answer := Answer{
+		Allowed:  wait == 0 && lockLeft == 0,
+		Locked:   lockLeft > 0,
+		Used:     used(now),
+		Wait:     max(wait, lockLeft),
+		Reset:    max(soonest(now, func(t int64) bool { return used(t) == 0 }), lockLeft),
+		LockLeft: lockLeft,
+	}
+	if !answer.Locked {
+		answer.Remaining = max(room-answer.Used, 0)
+	}
+	return answer
+}
+
+func (h *history) seen(now int64, value string) bool {
+	return slices.ContainsFunc(h.hits, func(hit *Hit) bool { return hit.counts(now) && hit.ask.Value == value })
+}
+
+func (h *history) lockOut(now int64, ladder algo.Ladder) {
+	h.forgive(now, ladder)
+	h.lockEnd = now + ladder.Steps[min(h.lockouts, len(ladder.Steps)-1)].Microseconds()
+	h.lockouts++
+}
+
+func (h *history) forgive(now int64, ladder algo.Ladder) {
+	if now >= h.lockEnd+cmp.Or(ladder.ForgiveAfter, day).Microseconds() {
+		h.lockouts = 0
+	}
+}
+
+// soonest returns how long after now holds becomes true for good, or algo.Never.
+func soonest(now int64, holds func(t int64) bool) int64 {
+	if holds(now) {
+		return 0
+	}
+	no, yes := now, algo.Never-1
+	if !holds(yes) {
+		return algo.Never
+	}
+	for yes-no > 1 {
+		if middle := (no + yes) / 2; holds(middle) {
+			yes = middle
+		} else {
+			no = middle
+		}
+	}
+	return yes - now
+}
