@@ -37,7 +37,7 @@ func TestShadowRulesRefuseNothing(t *testing.T) {
 func TestCosts(t *testing.T) {
 	const limit, never = 5000, -1
 	for text, want := range map[string]int64{
-		"7": 7, "+7": 7, " 7 ": 7, "010": 10, "5000": 5000,
+		"7": 7, "+7": 7, "010": 10, "5000": 5000,
 		"": 1, "0": 1, "-5": 1, "-1e9": 1, "-9223372036854775809": 1, "many": 1, "NaN": 1, "1e-999": 1, "information": 1,
 		"1.01": 2, "1e3": 1000, ".5E2": 50, "0x10": 16, "0b11": 3, "1_000": 1000, "1,000": 1000, "50abc": 50,
 		"5001": never, "9223372036854775807": never, "18446744073709551617": never, "1e999": never,

@@ -45,9 +45,10 @@ func (x *index) insert(segments []string, rule int32) {
 	}
 }
 
-// find returns the rules that may match r, in the policy's order, reusing buf.
-func (x *index) find(r *request.Request, buf []int32) []int32 {
-	found := append(buf[:0], x.rules...)
+// find returns the rules that may match r, in the policy's order. It overwrites
+// found.
+func (x *index) find(r *request.Request, found []int32) []int32 {
+	found = append(found[:0], x.rules...)
 	if x.below == nil {
 		return found
 	}
