@@ -10,9 +10,10 @@ type Hit struct {
 	ID       uint64 // Distinct: the value's hash. Concurrent: the lease.
 	End      int64  // Calendar: when the window that holds now ends; the store sets it
 
-	Look   bool // give the verdict, and write nothing
-	Locks  bool // going over the limit starts a lock-out
-	Shadow bool // the verdict is reported, and binds nobody
+	Look    bool // give the verdict, and write nothing
+	Locks   bool // going over the limit starts a lock-out
+	Counted bool // an outcome will be reported, which may refund it
+	Shadow  bool // the verdict is reported, and binds nobody
 }
 
 // A Verdict is one rule's answer, and the key as the decision left it. Spans
@@ -81,7 +82,7 @@ func (c *Case) Read() {
 		Strikes:   s.Lock.strikes(now),
 	}
 	if s.Lock.Held(now) {
-		c.showLock()
+		c.Verdict.ShowLock(s.Lock.Until - now)
 	}
 }
 
@@ -136,13 +137,11 @@ func (c *Case) lockOut() {
 	c.State.Lock.climb(c.Now, *c.Ladder)
 	c.Verdict.LockStarted = true
 	c.Verdict.Strikes = c.State.Lock.Strikes
-	c.showLock()
+	c.Verdict.ShowLock(c.State.Lock.Until - c.Now)
 }
 
-func (c *Case) showLock() {
-	v := &c.Verdict
+// ShowLock makes v the verdict on a key that is locked for the given span.
+func (v *Verdict) ShowLock(left int64) {
 	v.Allowed, v.Locked, v.Remaining = false, true, 0
-	v.LockLeft = Left(c.Now, c.State.Lock.Until)
-	v.Wait = max(v.Wait, v.LockLeft)
-	v.Reset = max(v.Reset, v.LockLeft)
+	v.LockLeft, v.Wait, v.Reset = left, max(v.Wait, left), max(v.Reset, left)
 }

@@ -51,7 +51,9 @@ func (c Check) Counted() Check { c.counted = true; return c }
 func (c *Check) lay(h *algo.Hit) error {
 	rule := &c.limiter.rule
 	*h = c.limiter.hit
-	h.Locks = h.Locks && !c.counted
+	if c.counted {
+		h.Locks, h.Counted = false, true
+	}
 
 	switch {
 	case c.cost < 0:

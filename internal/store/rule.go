@@ -62,6 +62,7 @@ func (r *Rule) Hit() algo.Hit {
 		N:        r.Limit.N,
 		Capacity: r.Limit.Capacity(),
 		Locks:    len(r.Ladder.Steps) > 0 && !r.Counted,
+		Counted:  r.Counted,
 		Shadow:   r.Shadow,
 	}
 }
