@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"bufio"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"net"
 	"net/http"
@@ -34,7 +36,7 @@ func open(t *testing.T, stint *harness.Process, headers string) (net.Conn, *bufi
 	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
 	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: site\r\n%s\r\n", headers)
 	raw := bufio.NewReader(conn)
-	res, err := http.ReadResponse(raw, nil) //nolint:bodyclose // closing would wait for the stream to end
+	res, err := http.ReadResponse(raw, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,5 +196,18 @@ func TestSecondSignalEndsTheDrain(t *testing.T) {
 	stint.Signal(syscall.SIGTERM)
 	if status := stint.Wait(); status != -1 {
 		t.Errorf("exit status %d, want death by the signal", status)
+	}
+}
+
+func TestHTTPSAppIsVerified(t *testing.T) {
+	app := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	app.Config.ErrorLog = log.New(io.Discard, "", 0)
+	app.StartTLS()
+	defer app.Close()
+	authority := harness.File(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: app.Certificate().Raw})))
+	for want, env := range map[int]harness.Env{200: {"SSL_CERT_FILE=" + authority}, 502: nil} {
+		if got := harness.Get(t, env.Serve(t, "--upstream", app.URL, "--limit", "5/hour").URL); got.Status != want {
+			t.Errorf("with %v: %+v, want %d", env, got, want)
+		}
 	}
 }

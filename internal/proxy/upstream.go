@@ -84,7 +84,7 @@ func aim(out, in, upstream *url.URL) {
 func escapeIllegal(path string) string {
 	var escaped strings.Builder
 	for i := range len(path) {
-		if char := path[i : i+1]; strings.Contains("/%!'()*,;[]", char) {
+		if char := path[i : i+1]; strings.ContainsAny(char, "/%!'()*,;[]") {
 			escaped.WriteString(char)
 		} else {
 			escaped.WriteString(url.PathEscape(char))

@@ -176,7 +176,7 @@ func TestDrainWaitsForUpgradedConnectionsThenCutsThemOff(t *testing.T) {
 
 func TestParseAddress(t *testing.T) {
 	for text, want := range map[string]string{
-		"8080": ":8080", " :0 ": ":0", "[::1]:80": "[::1]:80", "http://localhost:80/": "localhost:80",
+		"8080": ":8080", ":0\r": ":0", "[::1]:80": "[::1]:80", "http://localhost:80/": "localhost:80",
 		"": "", "localhost": "", ":70000": "", "::1:80": "", ":-1": "",
 	} {
 		if got, err := ParseAddress(text); got != want || (err == nil) != (want != "") {
