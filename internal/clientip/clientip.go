@@ -108,16 +108,11 @@ func (r *Resolver) Key(c Client) string {
 	if c.text != "" {
 		return c.text
 	}
-	return r.AddrKey(c.Addr)
-}
-
-// AddrKey is [Resolver.Key] for a bare address.
-func (r *Resolver) AddrKey(addr netip.Addr) string {
-	if addr = addr.Unmap().WithZone(""); !addr.Is6() || r.bits == 128 {
-		return addr.String()
+	if !c.Addr.Is6() || r.bits == 128 {
+		return c.Addr.String()
 	}
 	var text [len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")]byte
-	return string(netip.PrefixFrom(addr, r.bits).Masked().AppendTo(text[:0]))
+	return string(netip.PrefixFrom(c.Addr, r.bits).Masked().AppendTo(text[:0]))
 }
 
 // warnOnce speaks up when a private peer forwards for others: all of them

@@ -69,7 +69,7 @@ func TestResolve(t *testing.T) {
 
 func TestIPv6Prefix(t *testing.T) {
 	for bits, want := range map[int]string{48: "2001:db8:1::/48", 128: "2001:db8:1:2::3"} {
-		if got := resolver(t, Config{IPv6Prefix: bits}).AddrKey(netip.MustParseAddr("2001:db8:1:2::3")); got != want {
+		if got := resolver(t, Config{IPv6Prefix: bits}).Key(parseHop("2001:db8:1:2::3")); got != want {
 			t.Errorf("/%d: got %s, want %s", bits, got, want)
 		}
 	}
@@ -80,7 +80,7 @@ func TestIPv6Prefix(t *testing.T) {
 
 func TestParsePrefix(t *testing.T) {
 	for text, want := range map[string]string{
-		" 10.1.2.3/8 ": "10.0.0.0/8", "192.0.2.7": "192.0.2.7/32", "::ffff:192.0.2.7": "192.0.2.7/32",
+		"\t10.1.2.3/8\r": "10.0.0.0/8", "192.0.2.7": "192.0.2.7/32", "::ffff:192.0.2.7": "192.0.2.7/32",
 		"::ffff:10.0.0.0/104": "10.0.0.0/8", "2001:DB8::1": "2001:db8::1/128", "10.0.0.0/33": "", "localhost": "",
 	} {
 		if got, err := ParsePrefix(text); (err != nil) != (want == "") || err == nil && got.String() != want {
@@ -119,7 +119,7 @@ func FuzzForwardingHeaders(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sent string) {
 		for name, hop := range hops {
 			r := resolver(t, Config{Header: name})
-			if c := r.Resolve(proxy, http.Header{name: {sent}}); r.Key(c) != r.AddrKey(c.Addr) {
+			if c := r.Resolve(proxy, http.Header{name: {sent}}); r.Key(c) != r.Key(Client{Addr: c.Addr}) {
 				t.Errorf("%s has the key %q", c.Addr, r.Key(c))
 			}
 			for _, lines := range [][]string{{sent + ", " + hop}, {sent, hop}} {

@@ -30,7 +30,7 @@ func (v *Value) addJSON(text, name string) error {
 // isWideJSON spots an object in UTF-16 or UTF-32, which JSON does not allow
 // but some backends read.
 func isWideJSON(text string) bool {
-	const padding = "\x00\xfe\xff" + jsonSpace // with the bytes of a byte order mark
+	const padding = "\x00\uFFFD" + jsonSpace // U+FFFD trims bytes that are not UTF-8, as a wide BOM's are
 	rest, opens := strings.CutPrefix(strings.TrimLeft(text, padding), "{\x00")
 	return opens && strings.HasPrefix(strings.TrimLeft(rest, padding), "\"\x00")
 }

@@ -18,7 +18,7 @@ func (v *Value) addMultipart(text string, contentTypes []string, name string) er
 	for {
 		part, err := parts.NextPart()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a body cut short
+		case err == io.EOF: // a wrapped EOF is a body cut short
 			return nil
 		case err != nil && v.seen:
 			// A streaming backend acts on a field before it meets the fault.

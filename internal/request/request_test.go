@@ -128,7 +128,7 @@ func TestTokenIsVerifiedOncePerRequest(t *testing.T) {
 
 func TestParseSource(t *testing.T) {
 	for text, want := range map[string]string{
-		" IP ": "ip", "Header.x-api-key": "header.X-Api-Key", "body.User.Phone": "body.user.phone",
+		"\tIP\r": "ip", "Header.x-api-key": "header.X-Api-Key", "body.User.Phone": "body.user.phone",
 		"cookie.SID": "cookie.SID", "jwt.https://a.test/Plan": "jwt.https://a.test/Plan",
 	} {
 		if s := source(t, text); s.String() != want || source(t, want) != s {

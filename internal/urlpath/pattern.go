@@ -94,23 +94,9 @@ func (p *Pattern) Captures(name string) bool {
 	return slices.Contains(p.segments, segment{text: name, capture: true})
 }
 
-// MatchAny reports whether some reading of path fits, as a match requires.
-func (p *Pattern) MatchAny(path *Path) bool {
-	return slices.ContainsFunc(path.Readings(p.caseSensitive), p.Fits)
-}
-
-// MatchAll reports whether every reading of path fits, as an exception requires.
-func (p *Pattern) MatchAll(path *Path) bool {
-	for _, reading := range path.Readings(p.caseSensitive) {
-		if !p.Fits(reading) {
-			return false
-		}
-	}
-	return true
-}
-
 // Fits reports whether one reading fits. It must come from [Path.Readings],
-// with the case sensitivity that the pattern was compiled with.
+// with the case sensitivity that the pattern was compiled with. A match needs
+// any reading to fit, and an exception needs all of them.
 func (p *Pattern) Fits(reading string) bool {
 	_, fits := p.walk(reading, "")
 	return fits

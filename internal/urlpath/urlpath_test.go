@@ -16,6 +16,14 @@ func compile(t testing.TB, text string, caseSensitive bool) *Pattern {
 	return p
 }
 
+func fitsAny(pattern *Pattern, p *Path) bool {
+	return slices.ContainsFunc(p.Readings(pattern.caseSensitive), pattern.Fits)
+}
+
+func fitsAll(pattern *Pattern, p *Path) bool {
+	return !slices.ContainsFunc(p.Readings(pattern.caseSensitive), func(reading string) bool { return !pattern.Fits(reading) })
+}
+
 func TestSpellingsOfOnePath(t *testing.T) {
 	login := compile(t, "/login", false)
 	for _, target := range []string{
@@ -25,7 +33,7 @@ func TestSpellingsOfOnePath(t *testing.T) {
 		"http://example.com/login", "HTTPS://u:p@example.com:8443//login?a=/b",
 	} {
 		_, escaped, _ := SplitTarget(target)
-		if p := Parse(escaped); !login.MatchAny(&p) || p.Normal(false) != "/login" {
+		if p := Parse(escaped); !fitsAny(login, &p) || p.Normal(false) != "/login" {
 			t.Errorf("%q reads as %q", target, p.Readings(false))
 		}
 	}
@@ -71,7 +79,7 @@ func TestMatch(t *testing.T) {
 		{"/*", "/", true, true},
 	} {
 		pattern, p := compile(t, tt.pattern, false), Parse(tt.path)
-		if some, all := pattern.MatchAny(&p), pattern.MatchAll(&p); some != tt.some || all != tt.all {
+		if some, all := fitsAny(pattern, &p), fitsAll(pattern, &p); some != tt.some || all != tt.all {
 			t.Errorf("%s on %q: any %v, all %v; want %v, %v", tt.pattern, tt.path, some, all, tt.some, tt.all)
 		}
 	}
@@ -94,7 +102,7 @@ func TestCaseSensitive(t *testing.T) {
 	if p := Parse("/Links/aB/x"); pattern.Capture(&p, "id") != "aB" || p.Normal(true) != "/Links/aB/x" {
 		t.Errorf("case was lost: %q", p.Readings(true))
 	}
-	if p := Parse("/links/aB/x"); pattern.MatchAny(&p) {
+	if p := Parse("/links/aB/x"); fitsAny(pattern, &p) {
 		t.Error("another case matched")
 	}
 	if got := pattern.Prefix(); !slices.Equal(got, []string{"links"}) {
@@ -143,7 +151,7 @@ func TestHost(t *testing.T) {
 func TestCleanPathDoesNotAllocate(t *testing.T) {
 	pattern := compile(t, "/orders/{id}/*", false)
 	if n := testing.AllocsPerRun(100, func() {
-		if p := Parse("/orders/17/a.json"); !pattern.MatchAny(&p) || pattern.Capture(&p, "id") != "17" {
+		if p := Parse("/orders/17/a.json"); !fitsAny(pattern, &p) || pattern.Capture(&p, "id") != "17" {
 			t.Fatal("no match")
 		}
 	}); n != 0 {
@@ -157,8 +165,8 @@ func FuzzPath(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, s string) {
 		p := Parse(s)
-		if pattern, err := Compile(s, false); err == nil && pattern.MatchAll(&p) && !pattern.MatchAny(&p) {
-			t.Error("excepted but not matched")
+		if pattern, err := Compile(s, false); err == nil && !strings.ContainsAny(s, "%\\") && !fitsAny(pattern, &p) {
+			t.Error("a pattern does not match its own text")
 		}
 		if want, err := url.PathUnescape(s); err == nil && Unescape(s) != want {
 			t.Errorf("Unescape = %q, want %q", Unescape(s), want)
