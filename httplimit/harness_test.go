@@ -121,5 +121,5 @@ var app = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 	if status, err := strconv.Atoi(r.URL.Query().Get("status")); err == nil {
 		w.WriteHeader(status)
 	}
-	io.Copy(w, r.Body)
+	_, _ = io.Copy(w, r.Body)
 })

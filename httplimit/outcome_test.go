@@ -214,11 +214,11 @@ func TestWebSocketUpgrade(t *testing.T) {
 				return
 			}
 			defer conn.Close()
-			io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-			io.Copy(conn, in)
+			_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+			_, _ = io.Copy(conn, in)
 		})), http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}})
 		defer response.Body.Close()
-		io.WriteString(response.Body.(io.Writer), "ping\n")
+		_, _ = io.WriteString(response.Body.(io.Writer), "ping\n")
 		if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != "ping\n" {
 			w.Errorf("got %q, %v", line, err)
 		}

@@ -112,9 +112,10 @@ func writeViolation(w http.ResponseWriter, status int, opening string, d *engine
 		}
 		b = appendJSONString(b, name)
 	}
-	*body = append(b, "]}\n"...)
+	b = append(b, "]}\n"...)
 	w.Header()["Content-Type"] = problemJSON
-	send(w, status, *body)
+	send(w, status, b)
+	*body = b
 	bodies.Put(body)
 }
 
