@@ -1,0 +1,83 @@
+package remote
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/stint/stint/internal/store"
+)
+
+// probeEvery is the pause between tries to reach a server that has failed.
+const probeEvery = 250 * time.Millisecond
+
+// A breaker spares callers the wait for a server that has stopped answering.
+//
+// It opens on the first call that fails with no reply to any other meanwhile. A
+// probe in the background closes it, so no caller is ever the trial.
+type breaker struct {
+	server  string
+	fault   atomic.Pointer[error] // set while open
+	replies atomic.Uint64
+}
+
+func (g *Guard) breaker(server string) *breaker {
+	found, ok := g.breakers.Load(server)
+	if !ok {
+		found, _ = g.breakers.LoadOrStore(server, &breaker{server: server})
+	}
+	b, _ := found.(*breaker)
+	return b
+}
+
+// trip opens a breaker until the key of c can be read again, on whichever server
+// holds it by then.
+func (g *Guard) trip(b *breaker, c *store.Check, fault error) {
+	if !b.fault.CompareAndSwap(nil, &fault) {
+		return
+	}
+	look := []store.Check{{Rule: c.Rule, Key: c.Key, Hit: c.Hit}}
+	look[0].Hit.Look = true
+	g.background(func() {
+		g.config.Logger.Error("the store has failed, so each rule answers as its on_store_error says", "server", b.server, "error", fault)
+		for !answered(g.driver.Decide(g.deadlines.next(), look)) {
+			if !g.sleep(probeEvery) {
+				return
+			}
+		}
+		b.fault.Store(nil)
+		g.config.Logger.Info("the store answers again", "server", b.server)
+	})
+}
+
+// sleep reports false if the guard was closed first.
+func (g *Guard) sleep(d time.Duration) bool {
+	select {
+	case <-g.closing.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// logEvery is how often each kind of fault that opens no breaker is logged.
+const logEvery = time.Minute
+
+// logTimes holds when each kind of fault was last logged, in Unix nanoseconds.
+type logTimes struct {
+	foreign, contended, other atomic.Int64
+}
+
+func (g *Guard) logFault(c *store.Check, fault error) {
+	last := &g.lastLog.other
+	switch {
+	case errors.Is(fault, ErrForeign):
+		last = &g.lastLog.foreign
+	case errors.Is(fault, ErrContended):
+		last = &g.lastLog.contended
+	}
+	now := time.Now().UnixNano()
+	if then := last.Load(); now-then >= int64(logEvery) && last.CompareAndSwap(then, now) {
+		g.config.Logger.Warn("a call to the store failed", "rule", c.Rule.Name, "name", c.Key, "error", fault)
+	}
+}

@@ -1,0 +1,226 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/memory"
+	"github.com/stint/stint/internal/store"
+)
+
+// ErrClosed is the fault of every decision after Close.
+var ErrClosed = errors.New("the store is closed")
+
+// A Guard is a store.Backend that stays up when the servers behind it do not.
+type Guard struct {
+	driver    Driver
+	config    Config
+	names     *names
+	local     *memory.Store
+	refusals  *refusals
+	deadlines deadlines
+	breakers  sync.Map // server name → *breaker
+	lastLog   logTimes
+
+	closing context.Context //nolint:containedctx // ends with the guard, and so do its goroutines
+	stop    context.CancelFunc
+	mu      sync.Mutex // keeps background from starting once Close waits
+	running sync.WaitGroup
+}
+
+// New guards a driver, and closes it when it is closed itself. The config must
+// be Complete.
+func New(driver Driver, config Config) *Guard {
+	g := &Guard{
+		driver:   driver,
+		config:   config,
+		names:    newNames(config.Prefix, config.Secret),
+		local:    memory.New(memory.Config{MaxKeys: config.MaxKeys, Clock: config.Clock, Logger: config.Logger}),
+		refusals: newRefusals(config.Clock),
+	}
+	g.deadlines.timeout = config.Timeout
+	g.closing, g.stop = context.WithCancel(context.Background())
+	g.background(g.watchSecret)
+	return g
+}
+
+// background runs work, which must end with g.closing, unless that has ended.
+func (g *Guard) background(work func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closing.Err() == nil {
+		g.running.Go(work)
+	}
+}
+
+// Close frees the connections. Later decisions are degraded.
+func (g *Guard) Close() {
+	g.mu.Lock()
+	closed := g.closing.Err() != nil
+	g.stop()
+	g.mu.Unlock()
+	if !closed {
+		g.driver.Close()
+		g.local.Close()
+		g.running.Wait()
+	}
+}
+
+// Bind implements store.Backend.
+func (g *Guard) Bind(rule *store.Rule) { g.local.Bind(rule) }
+
+// Decide implements store.Backend.
+//
+// A decision that has begun is seen through, so that a client who hangs up
+// leaves no slot held and no batch half spent. Only a caller whose own deadline
+// comes before the store's timeout is let go early.
+func (g *Guard) Decide(ctx context.Context, checks []store.Check) error {
+	ticket, repeated := g.refusals.repeat(checks)
+	if repeated {
+		return nil
+	}
+
+	named := slices.Clone(checks)
+	for i := range named {
+		g.rename(&named[i])
+		named[i].Verdict, named[i].Fault = algo.Verdict{}, nil
+	}
+	var err error
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < g.config.Timeout {
+		err = g.decideUntil(ctx, named)
+	} else {
+		err = g.decide(named)
+	}
+	if err != nil {
+		return err
+	}
+
+	for i := range checks {
+		checks[i].Verdict, checks[i].Fault = named[i].Verdict, named[i].Fault
+	}
+	if !g.config.AlwaysAsk {
+		g.refusals.keep(ticket, checks)
+	}
+	return nil
+}
+
+// rename turns a check into what a Driver takes.
+func (g *Guard) rename(c *store.Check) {
+	c.Key = g.names.name(ofKey, c.Rule.ID, c.Key)
+	if c.Rule.Limit.Kind == algo.Distinct {
+		c.Hit.ID = g.names.valueID(c.Rule.ID, c.Value)
+	}
+}
+
+// decideUntil stops waiting when ctx ends, and then has the decision undone.
+func (g *Guard) decideUntil(ctx context.Context, checks []store.Check) error {
+	result := make(chan error)
+	go func() {
+		select {
+		case result <- g.decide(checks):
+		case <-ctx.Done():
+			g.giveBack(checks)
+		}
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g *Guard) decide(checks []store.Check) error {
+	if len(checks) == 1 || g.driver.Atomic() {
+		return g.decideAtOnce(checks)
+	}
+	return g.decideInSteps(checks)
+}
+
+// decideAtOnce decides checks that one server holds. If they have a Fault
+// already, it goes straight to their fallbacks.
+func (g *Guard) decideAtOnce(checks []store.Check) error {
+	if checks[0].Fault != nil {
+		return g.fallBack(checks)
+	}
+	err := g.call(&checks[0], func(ctx context.Context) error { return g.driver.Decide(ctx, checks) })
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrContended):
+		for i := range checks {
+			checks[i].Verdict = algo.Verdict{Wait: contendedWait, Reset: contendedWait}
+		}
+		return nil
+	}
+	for i := range checks {
+		checks[i].Fault = err
+	}
+	return g.fallBack(checks)
+}
+
+// Amend implements store.Backend. A hit that a fallback admitted is amended
+// there.
+func (g *Guard) Amend(_ context.Context, check *store.Check, change algo.Change) error {
+	if change.Op != algo.Renew {
+		defer g.refusals.forget(check)
+	}
+	named := *check
+	g.rename(&named)
+	if change.Op == algo.Reset && named.Fault == nil { // or the next outage would bring the old count back
+		if err := g.local.Amend(g.closing, &named, change); err != nil {
+			return err
+		}
+	}
+	err := g.amend(&named, change)
+	check.Verdict = named.Verdict
+	return err
+}
+
+func (g *Guard) amend(c *store.Check, change algo.Change) error {
+	if c.Fault != nil {
+		return g.local.Amend(g.closing, c, change)
+	}
+	return g.call(c, func(ctx context.Context) error { return g.driver.Amend(ctx, c, change) })
+}
+
+// call makes one call to the server that holds c, under the timeout and that
+// server's breaker.
+func (g *Guard) call(c *store.Check, do func(context.Context) error) error {
+	if g.closing.Err() != nil {
+		return ErrClosed
+	}
+	b := g.breaker(g.driver.Server(c.Key))
+	if fault := b.fault.Load(); fault != nil {
+		return *fault
+	}
+
+	replies := b.replies.Load()
+	err := do(g.deadlines.next())
+	if answered(err) {
+		b.replies.Add(1)
+	} else {
+		err = g.explain(err)
+		if b.replies.Load() == replies { // or else the server is alive, and this call was unlucky
+			g.trip(b, c, err)
+			return err
+		}
+	}
+	if err != nil {
+		g.logFault(c, err)
+	}
+	return err
+}
+
+func (g *Guard) explain(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		// Not wrapped, lest a caller take it for the end of its own context.
+		return fmt.Errorf("the store did not answer within %v", g.config.Timeout)
+	}
+	return fmt.Errorf("the store cannot be reached: %w", err)
+}
