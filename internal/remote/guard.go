@@ -224,3 +224,6 @@ func (g *Guard) explain(err error) error {
 	}
 	return fmt.Errorf("the store cannot be reached: %w", err)
 }
+
+// Driver returns what g guards, so that a cache can share its connections.
+func (g *Guard) Driver() Driver { return g.driver }
