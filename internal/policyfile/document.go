@@ -14,12 +14,14 @@ import (
 
 // Limits on a policy file.
 const (
-	MaxSize     = 4 << 20   // bytes
-	MaxRules    = 10_000    // rules
-	MaxDepth    = 64        // levels of nesting, aliases expanded
-	MaxValues   = 1_000_000 // keys and values, aliases expanded
-	MaxText     = 16 << 20  // bytes in keys and values, aliases expanded
-	MaxProblems = 1000      // errors reported
+	MaxSize       = 4 << 20   // bytes
+	MaxRules      = 10_000    // rules
+	MaxIdentities = 1000      // identities
+	MaxRegexSteps = 1_000_000 // instructions in all regexes together
+	MaxDepth      = 64        // levels of nesting, aliases expanded
+	MaxValues     = 1_000_000 // keys and values, aliases expanded
+	MaxText       = 16 << 20  // bytes in keys and values, aliases expanded
+	MaxProblems   = 1000      // errors reported
 )
 
 var errTooDeep = fmt.Errorf("nested more than %d levels deep; flatten it", MaxDepth)
@@ -75,7 +77,6 @@ var syntaxFixes = []struct{ words, fix string }{
 	{"escape", "put text with backslashes in single quotes"},
 	{"end of stream", "close the quote"},
 	{"mapping values", `check the indentation, and quote a value that holds ": "`},
-	{"", "check the indentation, and that each colon has a space after it"},
 }
 
 func (r *report) syntax(data []byte, err error) {
@@ -100,12 +101,26 @@ func (r *report) syntax(data []byte, err error) {
 	if e.ContextMsg != "" && e.ContextMark.Line > 0 && e.ContextMark.Line != pos.Line {
 		message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
 	}
-	for _, f := range syntaxFixes {
-		if strings.Contains(e.Message, f.words) {
-			r.failAt(pos, message+"; "+f.fix)
-			return
+	r.failAt(pos, message+"; "+syntaxFix(data, e))
+}
+
+func syntaxFix(data []byte, e *yaml.LoadError) string {
+	number := 0
+	for line := range bytes.Lines(data) {
+		switch number++; {
+		case number != e.Mark.Line && number != e.ContextMark.Line:
+		case bytes.HasPrefix(line, []byte("```")):
+			return "remove the ``` lines, which are Markdown"
+		case bytes.ContainsRune(line, '\u00a0'):
+			return fmt.Sprintf("line %d holds a no-break space, as pasted text often does; retype its spaces", number)
 		}
 	}
+	for _, f := range syntaxFixes {
+		if strings.Contains(e.Message, f.words) {
+			return f.fix
+		}
+	}
+	return "check the indentation, and that each colon has a space after it"
 }
 
 // An extent is how large a node would be with its aliases written out.

@@ -33,6 +33,9 @@ var mistakes = []mistake{
 	{"rules:\n‸\t- name: a", "spaces, not tabs"},
 	{"rules:\n  - name: a\n     limit‸: 1/s", "check the indentation"},
 	{"rules: []\n# caf‸\x00", "UTF-8"},
+	{"‸```yaml\nrules: []\n```", "Markdown"},
+	{"allow: []\nheaders:\u00a0none\n‸rules: []", "line 2 holds a no-break space"},
+	{"rules:\n  - match:\n      host: ‸*.example.com", "quote a value that starts with *"},
 	{"rules: &r [‸*r]", "inside its own anchor"},
 	{"rules:\n  - {name: a, limit: 1/s}\n  - {name: ‸a, limit: 2/s}", "line 2 is already named"},
 	{"rules:\n  - ‸limit: 1/s", "name is missing"},
@@ -111,6 +114,7 @@ var mistakes = []mistake{
 	inRule("key: [ip, ‸header.]", "needs a name"),
 	inRule("key: ‸param.id, match: {path: '/a/{name}'}, except: {path: '/{id}'}", "captures {id}"),
 	inRule("key: param.id, match: {path: ‸'/a/{id'}", "{id"),
+	inRule("key: param.id, ‸mach: {path: '/{id}'}", `did you mean "match"?`),
 	inRule("on_missing: ‸deny", "use ip, skip or refuse"),
 	inRule("on_store_error: ‸open", "use local, allow or refuse"),
 	inRule("mode: ‸shadwo", `did you mean "shadow"?`),
@@ -181,13 +185,17 @@ func TestAMistakeBehindAliasesIsReportedOnce(t *testing.T) {
 	}
 }
 
-func manyRules(n int) string {
+// numbered repeats format with each number below n.
+func numbered(format string, n int) string {
 	var b strings.Builder
-	b.WriteString("rules:\n")
 	for i := range n {
-		fmt.Fprintf(&b, "- {name: r%d, match: {path: /p/%[1]d}, key: ip, limit: 5/m}\n", i)
+		fmt.Fprintf(&b, format, i)
 	}
 	return b.String()
+}
+
+func manyRules(n int) string {
+	return "rules:\n" + numbered("- {name: r%d, match: {path: /p/%[1]d}, key: ip, limit: 5/m}\n", n)
 }
 
 // chain returns n anchors, each of which holds the one before it width times.
@@ -206,6 +214,8 @@ func TestBounds(t *testing.T) {
 	for name, c := range map[string]mistake{
 		"size":           {strings.Repeat("#", MaxSize+1), "larger than 4 MiB"},
 		"rules":          {manyRules(MaxRules + 1), "10001 rules are too many"},
+		"identities":     {"rules: []\nidentities:\n" + numbered("  i%d: {from: bearer}\n", MaxIdentities+1), "1001 identities are too many"},
+		"regexes":        {"rules: {name: a, limit: 1/s, match: {regex: [" + numbered("'(?:%0100d){1000}',", 10) + "]}}", "instructions"},
 		"flow nesting":   {strings.Repeat("[", MaxSize), "64 levels"},
 		"block nesting":  {strings.Repeat("- ", MaxSize/2), "64 levels"},
 		"alias nesting":  {chain("x", 100, 1), "64 levels"},

@@ -29,7 +29,8 @@ func (d *decoder) scope(r *rules.Rule, m map[string]field) scope {
 	default:
 		r.Match = d.match(f, exact)
 	}
-	s := scope{decoder: d, match: r.Match, anyParam: r.Manual || d.failures > before}
+	misspelt := m["match"].key != nil && !m["match"].given()
+	s := scope{decoder: d, match: r.Match, anyParam: r.Manual || misspelt || d.failures > before}
 
 	except := m["except"]
 	before = d.failures
@@ -118,12 +119,31 @@ func (d *decoder) regex(e expression) (*regexp.Regexp, error) {
 	if e.text == "" {
 		return nil, errors.New("it is empty; write an expression such as '^/api/', or remove it")
 	}
+	if d.regexSteps > MaxRegexSteps {
+		return nil, errRegexSteps
+	}
 	re, err := rules.CompileRegex(e.text, e.exact)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("%s in %.60q; use RE2 syntax, which has no look-around or back-references", bad.Code, bad.Expr)
 	}
+	if err != nil {
+		return nil, err
+	}
 	d.regexes[e] = re
-	return re, err
+	if d.regexSteps += steps(re); d.regexSteps > MaxRegexSteps {
+		return nil, errRegexSteps
+	}
+	return re, nil
+}
+
+var errRegexSteps = fmt.Errorf("the regexes up to here compile to over %d instructions; write + or * in place of large counts such as {1000}", MaxRegexSteps)
+
+// steps measures re as compiled, where a counted repeat is written out in full.
+func steps(re *regexp.Regexp) int {
+	// Neither call can fail on what has already compiled.
+	tree, _ := syntax.Parse(re.String(), syntax.Perl)
+	program, _ := syntax.Compile(tree.Simplify())
+	return len(program.Inst)
 }
 
 // addresses reads a list that may have been emptied by commenting out its items.

@@ -165,7 +165,7 @@ func value[T any](r *report, f field, parse func(string) (T, error)) (v T, ok bo
 	}
 	parsed, err := parse(strings.TrimSpace(text))
 	if err != nil {
-		r.fail(f.value, "%s: %v", f.name, err)
+		r.fail(f.value, "%s: %s", f.name, strings.TrimPrefix(err.Error(), f.name+" "))
 		return v, false
 	}
 	return parsed, true

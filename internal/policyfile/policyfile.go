@@ -28,10 +28,12 @@ type Place struct {
 type decoder struct {
 	*report
 	identities    map[string]rules.Part
+	slips         map[string]string
 	hasJWT        bool
 	caseSensitive bool
 	names         map[string]*yaml.Node
 	regexes       map[expression]*regexp.Regexp // so that an alias costs no second compilation
+	regexSteps    int
 }
 
 // Parse reads a policy, or returns all its problems in order. Problems quote
@@ -40,6 +42,7 @@ func Parse(name string, data []byte) (*File, []Problem) {
 	d := &decoder{
 		report:     &report{file: name, seen: map[Problem]bool{}},
 		identities: map[string]rules.Part{},
+		slips:      map[string]string{},
 		names:      map[string]*yaml.Node{},
 		regexes:    map[expression]*regexp.Regexp{},
 	}

@@ -27,6 +27,9 @@ var identityName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 
 func (d *decoder) readIdentities(f field) {
 	entries, _ := d.entries(f, "a mapping such as {session: {from: cookie.sid}}")
+	if len(entries) > MaxIdentities {
+		d.fail(entries[MaxIdentities].key, "%d identities are too many; use at most %d", len(entries), MaxIdentities)
+	}
 	for _, e := range entries {
 		if _, err := request.ParseSource(e.name); err == nil {
 			d.fail(e.key, "%.60q is already a source; give the identity another name, such as client", e.name)
@@ -125,13 +128,24 @@ func (s scope) unknownPart(text string, err error) error {
 	if !identityName.MatchString(text) {
 		return err
 	}
-	if meant := closest(text, slices.Sorted(maps.Keys(s.identities))); meant != "" {
+	if meant := s.likelyIdentity(text); meant != "" {
 		return fmt.Errorf("unknown identity %.60q; did you mean %q?", text, meant)
 	}
 	if likelySource(text) != "" {
 		return err
 	}
 	return fmt.Errorf("%w, or define %q under identities", err, text)
+}
+
+// likelyIdentity returns the identity that text is a slip for, or "". It
+// remembers, since an alias can repeat a slip any number of times.
+func (d *decoder) likelyIdentity(text string) string {
+	meant, known := d.slips[text]
+	if !known && len(d.identities) <= MaxIdentities {
+		meant = closest(text, slices.Sorted(maps.Keys(d.identities)))
+		d.slips[text] = meant
+	}
+	return meant
 }
 
 func (s scope) captures(name string) bool {

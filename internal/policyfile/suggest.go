@@ -7,6 +7,10 @@ import (
 
 // closest returns the option that word is most likely a slip for, or "".
 func closest(word string, options []string) string {
+	const longest = 40 // distance takes quadratic time
+	if len(word) > longest {
+		return ""
+	}
 	word = strings.ToLower(word)
 	best, least := "", min(len(word)/4+2, 4)
 	for _, option := range options {
