@@ -1,0 +1,12 @@
+//go:build !unix || aix
+
+package testserver
+
+import (
+	"errors"
+	"os"
+)
+
+func freeze(*os.Process) error { return errors.ErrUnsupported }
+
+func thaw(*os.Process) error { return errors.ErrUnsupported }

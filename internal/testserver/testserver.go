@@ -1,0 +1,199 @@
+// Package testserver runs real Redis and memcached servers for tests and
+// benchmarks, on free loopback ports. They save nothing unless asked to, and
+// are killed when their test ends.
+package testserver
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// patience bounds every wait. It is only ever used up by a failing test.
+	patience = 30 * time.Second
+	// attempts is how many ports are tried, since another process may take
+	// one between its being found free and the server's binding it.
+	attempts = 5
+)
+
+// T is the part of testing.TB that this package needs.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+	TempDir() string
+}
+
+// A Server is one server process. Only one goroutine at a time may control it.
+type Server struct {
+	Addr string // host:port
+
+	t      T
+	kind   kind
+	dir    string
+	cmd    *exec.Cmd
+	exited chan struct{}
+	frozen bool
+}
+
+// A kind says how to run one sort of server in its own directory.
+type kind struct {
+	scheme  string
+	program string
+	args    func(port string) []string
+	prepare func(dir string) error // optional; not repeated by Start
+	ready   func(*Server) bool
+}
+
+func start(t T, k kind) *Server {
+	t.Helper()
+	if _, err := exec.LookPath(k.program); err != nil {
+		t.Fatalf("%v; run ./scripts/test, which installs the servers that the tests need", err)
+	}
+	var err error
+	for range attempts {
+		s := &Server{Addr: FreeAddr(t), t: t, kind: k, dir: t.TempDir()}
+		if k.prepare != nil {
+			if err := k.prepare(s.dir); err != nil {
+				t.Fatalf("preparing %s: %v", k.program, err)
+			}
+		}
+		if err = s.launch(); err == nil {
+			t.Cleanup(s.Kill)
+			return s
+		}
+	}
+	t.Fatalf("%v", err)
+	return nil
+}
+
+// launch starts the process and waits until it serves.
+func (s *Server) launch() error {
+	_, port := s.hostPort()
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(context.Background(), s.kind.program, s.kind.args(port)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, dieWithParent()
+	started, exited := make(chan error), make(chan struct{})
+	go func() {
+		// Linux ties a child to the thread that started it, so that must live on.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(exited)
+		started <- cmd.Start()
+		_ = cmd.Wait() // being killed is how a server ends
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.cmd, s.exited, s.frozen = cmd, exited, false
+	if !eventually(func() bool { return !s.running() || s.kind.ready(s) }) || !s.running() {
+		s.Kill()
+		return fmt.Errorf("%s did not start on %s:\n%s", s.kind.program, s.Addr, s.log())
+	}
+	return nil
+}
+
+func (s *Server) running() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// log returns what the server has printed since it last started.
+func (s *Server) log() string {
+	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+	return string(text)
+}
+
+// URL returns the store URL of this server alone.
+func (s *Server) URL() string { return s.kind.scheme + "://" + s.Addr }
+
+// Kill ends the server at once, as a crash would. It may be dead already.
+func (s *Server) Kill() {
+	_ = s.cmd.Process.Kill() // fails only if it has ended
+	<-s.exited
+}
+
+// Start runs a killed server again, on the same port and in the same directory.
+func (s *Server) Start() {
+	s.t.Helper()
+	if s.running() {
+		s.t.Fatalf("%s is still running", s.URL())
+	}
+	if err := s.launch(); err != nil {
+		s.t.Fatalf("%v", err)
+	}
+}
+
+// Freeze suspends the server: it accepts connections and answers nothing.
+func (s *Server) Freeze() {
+	s.t.Helper()
+	if s.frozen {
+		return
+	}
+	s.frozen = true
+	if err := freeze(s.cmd.Process); err != nil {
+		s.t.Fatalf("freezing %s: %v", s.URL(), err)
+	}
+}
+
+// Thaw lets a frozen server go on, with all that it was sent meanwhile.
+func (s *Server) Thaw() {
+	s.t.Helper()
+	s.frozen = false
+	if err := thaw(s.cmd.Process); err != nil {
+		s.t.Fatalf("thawing %s: %v", s.URL(), err)
+	}
+}
+
+// given holds the addresses that FreeAddr has returned.
+var given sync.Map
+
+// FreeAddr returns a loopback address that nothing listens on, and that it has
+// not returned before. The port lies below those that the system hands out, so
+// it stays free while a killed server is away; so does the port 10000 higher,
+// where Cluster nodes meet.
+func FreeAddr(t T) string {
+	t.Helper()
+	var err error
+	for range 1000 {
+		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(10000))
+		if _, taken := given.LoadOrStore(addr, true); taken {
+			continue
+		}
+		var probe net.Listener
+		if probe, err = new(net.ListenConfig).Listen(context.Background(), "tcp", addr); err == nil {
+			err = probe.Close()
+		}
+		if err == nil {
+			return addr
+		}
+	}
+	t.Fatalf("no free port: %v", err)
+	return ""
+}
+
+// eventually reports whether done came true in time.
+func eventually(done func() bool) bool {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
