@@ -96,6 +96,9 @@ func (r *Resolver) Resolve(peer string, header http.Header) Client {
 	return client
 }
 
+// Header returns the canonical name of the header that trusted proxies set.
+func (r *Resolver) Header() string { return r.header }
+
 // Trusts reports whether addr is a trusted proxy.
 func (r *Resolver) Trusts(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")

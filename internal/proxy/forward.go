@@ -22,11 +22,13 @@ var forwardingHeaders = []string{
 func forward(out http.Header, in *http.Request, clients *clientip.Resolver) {
 	peer, _ := clientip.ParseAddr(in.RemoteAddr)
 	trusted := clients.Trusts(peer)
+	own := strings.ReplaceAll(clients.Header(), "_", "-")
 	for name := range out {
 		// CGI and its heirs read X_Real_IP as X-Real-IP. No proxy spells it so,
 		// but a trusted one may have let a client's through.
 		dashed := strings.ReplaceAll(name, "_", "-")
-		if (!trusted || dashed != name) && isForwarding(http.CanonicalHeaderKey(dashed)) {
+		vouched := trusted && (dashed == name || name == clients.Header())
+		if !vouched && (isForwarding(http.CanonicalHeaderKey(dashed)) || strings.EqualFold(dashed, own)) {
 			delete(out, name)
 		}
 	}

@@ -120,6 +120,16 @@ func TestHeadersThatTheAppSees(t *testing.T) {
 		"only WebSockets upgrade":         {sent: "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n", want: direct},
 		"a garbled upgrade is ignored":    {sent: "Connection: Upgrade\r\nUpgrade: é\r\n", want: direct},
 		"a proxy that says nothing":       {clients: loopback, sent: "X-Forwarded-For:\r\n", want: direct},
+		"a stranger cannot set the policy's header": {
+			clients: clientip.Config{Header: "x-visitor"}, sent: "X-Visitor: 203.0.113.7\r\nX_Visitor: 203.0.113.7\r\n", want: direct,
+		},
+		"a proxy can": {
+			clients: clientip.Config{Header: "x-visitor", Trusted: loopback.Trusted}, sent: "X-Visitor: 203.0.113.7\r\nX_Visitor: 198.51.100.1\r\n",
+			want: http.Header{
+				"X-Forwarded-For": {"127.0.0.1"}, "X-Forwarded-Host": {"site"}, "X-Forwarded-Proto": {"http"},
+				"X-Real-Ip": {"203.0.113.7"}, "X-Visitor": {"203.0.113.7"},
+			},
+		},
 		"a proxy's word is built on": {clients: loopback, sent: claims, want: http.Header{
 			"X-Forwarded-For": {"198.51.100.1, 203.0.113.7, 127.0.0.1"}, "X-Forwarded-Host": {"outer"}, "X-Forwarded-Proto": {"https"},
 			"X-Forwarded-Port": {"443"}, "X-Real-Ip": {"203.0.113.7"}, "Forwarded": {"for=203.0.113.7, for=127.0.0.1"},
