@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/stint/stint/internal/fields"
@@ -79,6 +80,9 @@ func peek(live *http.Request, limit int64) (string, error) {
 	rest.err = err
 	if _, capped := errors.AsType[*http.MaxBytesError](err); capped {
 		return "", ErrTooLarge
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return "", ErrTooSlow
 	}
 	return "", ErrUnreadable
 }

@@ -14,6 +14,7 @@ import (
 // "body.phone is missing or not valid", and holds nothing that the client sent.
 var (
 	ErrMissing    = errors.New("is missing or not valid")
+	ErrTooSlow    = errors.New("is in a body that arrived too slowly")
 	ErrConflict   = fields.ErrConflict
 	ErrUnreadable = fields.ErrUnreadable
 	ErrTooDeep    = fields.ErrTooDeep
@@ -22,8 +23,11 @@ var (
 
 // Status returns the HTTP status that refuses a request for a lookup's error.
 func Status(err error) int {
-	if errors.Is(err, ErrTooLarge) {
+	switch {
+	case errors.Is(err, ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, ErrTooSlow):
+		return http.StatusRequestTimeout
 	}
 	return http.StatusBadRequest
 }
