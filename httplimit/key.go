@@ -13,7 +13,7 @@ import (
 //
 // A part that is absent or empty is missing: see [OnMissing]. One that is sent
 // twice with different values gets 400.
-type Key struct{ parts []part }
+type Key struct{ parts []rules.Part }
 
 // The keys that need no name.
 var (
@@ -57,7 +57,7 @@ func ByFunc(key func(*http.Request) string) Key {
 	if key == nil {
 		panic("httplimit: ByFunc needs a function")
 	}
-	return Key{[]part{{Part: rules.Part{Identity: "the key"}, read: key}}}
+	return Key{[]rules.Part{{Identity: "the key", Read: key}}}
 }
 
 // By joins keys, so that each combination has its own counter. Parts cannot
@@ -72,10 +72,23 @@ func By(keys ...Key) Key {
 
 // Normalize returns k with each part passed through normal, so that spellings
 // of one thing share a counter. Return "" for a value that is not valid.
+// Package policy has functions for phone numbers and e-mail addresses.
 func (k Key) Normalize(normal func(string) string) Key {
+	if normal == nil {
+		panic("httplimit: Normalize needs a function")
+	}
 	parts := slices.Clone(k.parts)
 	for i := range parts {
-		parts[i].normalizers = append(slices.Clip(parts[i].normalizers), normal)
+		earlier := parts[i].Normalize
+		parts[i].Normalize = func(text string) (_ string, valid bool) {
+			if earlier != nil {
+				if text, valid = earlier(text); !valid {
+					return "", false
+				}
+			}
+			text = normal(text)
+			return text, text != ""
+		}
 	}
 	return Key{parts}
 }
@@ -83,34 +96,5 @@ func (k Key) Normalize(normal func(string) string) Key {
 func bySource(text string) Key {
 	source, err := request.ParseSource(text)
 	must(err)
-	return Key{[]part{{Part: rules.Part{Source: source}}}}
-}
-
-// A part is one value of a key: a source of the policy's, or a function.
-type part struct {
-	rules.Part
-	read        func(*http.Request) string
-	normalizers []func(string) string
-}
-
-// lookup returns p's value or one of package request's errors.
-func (p *part) lookup(view *request.Request) (value string, err error) {
-	if p.read != nil {
-		value = p.read(view.HTTP())
-	} else if value, err = view.Lookup(p.Source, request.Scope{}); err != nil {
-		return "", err
-	}
-	for _, normal := range p.normalizers {
-		if value != "" {
-			value = normal(value)
-		}
-	}
-	if value == "" {
-		return "", request.ErrMissing
-	}
-	return value, nil
-}
-
-func (k Key) readsRoute() bool {
-	return slices.ContainsFunc(k.parts, func(p part) bool { return p.Source.Kind == request.Route })
+	return Key{[]rules.Part{{Source: source}}}
 }

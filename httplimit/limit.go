@@ -10,17 +10,15 @@
 package httplimit
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/stint/stint"
+	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/gate"
-	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 )
 
@@ -35,8 +33,9 @@ func Limit(limiter *stint.Limiter, key Key, opts ...Option) func(http.Handler) h
 	for _, opt := range opts {
 		opt.apply(c)
 	}
-	must(c.finish())
-	return c.wrap
+	set, err := c.compile()
+	must(err)
+	return gate.New(set, c.gate).Wrap
 }
 
 func must(err error) {
@@ -47,80 +46,64 @@ func must(err error) {
 
 // config is what the options say.
 type config struct {
-	rules     []*rule
-	clients   clientip.Config
-	spec      rules.Spec // the settings of a policy, without its rules
-	lists     *rules.Set // spec's allow and deny lists; nil if it has none
-	route     gate.RouteFunc
-	onRefusal gate.RefusalFunc
+	rules   []*rule
+	clients clientip.Config
+	spec    rules.Spec
+	gate    gate.Options
 }
 
-// finish validates c and works out what follows from it.
-func (c *config) finish() (err error) {
+// compile validates c and returns its rules, ready to judge.
+func (c *config) compile() (_ *rules.Set, err error) {
 	var trial engine.Decision // never decided: adding to it shows whether the limiters go together
 	for _, r := range c.rules {
 		if err := r.validate(); err != nil {
-			return fmt.Errorf("rule %q: %w", r.named.Name, err)
+			return nil, fmt.Errorf("rule %q: %w", r.spec.Name, err)
 		}
 		if err := trial.Add(r.limiter.For("")); err != nil {
-			return err
+			return nil, err
 		}
+		c.spec.Rules = append(c.spec.Rules, r.spec)
 	}
 	if c.spec.Reading.MaxBody < 0 {
-		return errors.New("MaxBody cannot be negative")
+		return nil, errors.New("MaxBody cannot be negative")
 	}
 	if c.spec.Headers > rules.NoHeaders {
-		return errors.New("the dialect must be Legacy, Draft10 or NoHeaders")
+		return nil, errors.New("the dialect must be Legacy, Draft10 or NoHeaders")
 	}
 	if c.spec.Reading.Clients, err = clientip.New(c.clients); err != nil {
-		return err
+		return nil, err
 	}
-	if len(c.spec.Allow)+len(c.spec.Deny) > 0 {
-		c.lists, err = rules.Compile(&c.spec, nil)
-	}
-	return err
+	return rules.Compile(&c.spec, nil) // the limiters have their store
 }
 
-func (c *config) wrap(next http.Handler) http.Handler {
-	responder := gate.Responder{Dialect: c.spec.Headers, OnRefusal: c.onRefusal}
-	var route gate.RouteFunc
-	if slices.ContainsFunc(c.rules, (*rule).readsRoute) {
-		route = c.route.Or(next)
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		view := request.FromHTTP(&c.spec.Reading, r)
-		if route != nil {
-			view.SetRoute(route(r))
-		}
-		j := newJudgement()
-		err := c.judge(r.Context(), j, view)
-		view.Release()
-		if err != nil {
-			gate.Fail(w, r, err)
-		} else {
-			responder.Respond(w, r, next, &j.Judgement, j)
-		}
-		j.free()
-	})
+// A rule is a limiter, and what the options say of it.
+type rule struct {
+	limiter *engine.Limiter
+	spec    rules.Rule
 }
 
-// judge decides every limiter for one request, all or nothing.
-func (c *config) judge(ctx context.Context, j *judgement, view *request.Request) error {
-	if c.lists != nil {
-		listed, err := c.lists.Judge(ctx, view)
-		if err != nil {
-			return err
-		}
-		j.Result = listed.Result
-		listed.Free()
+func newRule(limiter *stint.Limiter, key Key) *rule {
+	if limiter == nil {
+		panic("httplimit: the limiter is nil; check the error from stint.New")
 	}
-	for _, r := range c.rules {
-		if j.Result != rules.Allowed {
-			break
-		}
-		if err := j.apply(r, view); err != nil {
-			return err
-		}
+	r := &rule{limiter: (*engine.Limiter)(limiter)}
+	r.spec = rules.FromLimiter(r.limiter)
+	r.spec.Key = key.parts
+	return r
+}
+
+func (r *rule) validate() error {
+	switch s := &r.spec; {
+	case s.OnMissing > rules.MissingRefuse:
+		return errors.New("OnMissing takes UseIP, Skip or Refuse")
+	case s.Limit.Kind == algo.Concurrent && (!s.Count.IsZero() || !s.ResetOn.IsZero()):
+		return errors.New("a concurrent limit frees its slot whatever the outcome; remove Count and ResetOn")
+	case r.limiter.Rule().Counted && s.Count.IsZero():
+		return errors.New("say which responses are failures, with httplimit.Count")
+	case s.Limit.Kind == algo.Distinct && s.Distinct == nil:
+		return errors.New("say where its values come from, with httplimit.Distinct")
+	case s.Limit.Kind != algo.Distinct && s.Distinct != nil:
+		return errors.New("it does not count distinct values; make it with stint.Distinct")
 	}
-	return j.decide(ctx)
+	return nil
 }

@@ -177,6 +177,8 @@ func TestMistakesShowWhenWiring(t *testing.T) {
 		"nil":        func() { httplimit.Limit(nil, httplimit.ByIP) },
 		"header":     func() { httplimit.ByHeader("") },
 		"ByFunc":     func() { httplimit.ByFunc(nil) },
+		"Normalize":  func() { httplimit.ByIP.Normalize(nil) },
+		"one part":   func() { httplimit.Distinct(httplimit.Global) },
 		"prefix":     func() { httplimit.Limit(plain, httplimit.ByIP, httplimit.IPv6Prefix(129)) },
 		"concurrent": func() { httplimit.Limit(slots, httplimit.ByIP, httplimit.Count(httplimit.Status(401))) },
 		"share a store": func() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stint/stint"
+	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/gate"
 	"github.com/stint/stint/internal/rules"
 )
@@ -40,25 +41,36 @@ func And(limiter *stint.Limiter, key Key, opts ...RuleOption) Option {
 
 // Except leaves the limiter out for the requests that skip picks.
 func Except(skip func(*http.Request) bool) RuleOption {
-	return func(r *rule) { r.except = skip }
+	return func(r *rule) { r.spec.Code.Except = skip }
 }
 
 // Cost says what a request spends. Anything below 1 costs 1, so that a client
 // who names the amount cannot get in free.
 func Cost(cost func(*http.Request) int64) RuleOption {
-	return func(r *rule) { r.cost = cost }
+	return func(r *rule) { r.spec.Code.Cost = cost }
 }
 
 // Override adjusts the check made for a request, such as to give a customer's
 // plan another N. If that leaves the check invalid, the mistake is logged and
 // the request gets 500.
 func Override(adjust func(*http.Request, stint.Check) stint.Check) RuleOption {
-	return func(r *rule) { r.override = adjust }
+	return func(r *rule) {
+		if adjust == nil {
+			return
+		}
+		r.spec.Code.Override = func(req *http.Request, c engine.Check) engine.Check {
+			return engine.Check(adjust(req, stint.Check(c)))
+		}
+	}
 }
 
 // Distinct says where to read the value that a limiter of distinct values counts.
+// It is a key of one part.
 func Distinct(value Key) RuleOption {
-	return func(r *rule) { r.distinct = value }
+	if len(value.parts) != 1 {
+		panic("httplimit: Distinct needs a key of one part; join several in ByFunc, with stint.Key")
+	}
+	return func(r *rule) { r.spec.Distinct = &value.parts[0] }
 }
 
 // Missing says what happens when a part of a key is absent or invalid.
@@ -73,7 +85,7 @@ const (
 
 // OnMissing says what a request without a part of its key gets.
 func OnMissing(answer Missing) RuleOption {
-	return func(r *rule) { r.onMissing = answer }
+	return func(r *rule) { r.spec.OnMissing = rules.OnMissing(answer) }
 }
 
 // An Outcome picks responses by their final status and their header.
@@ -96,13 +108,13 @@ func StatusRange(low, high int) Outcome {
 // that hangs up is not refunded, nor is a request whose handler panics before
 // it has answered.
 func Count(outcome Outcome) RuleOption {
-	return func(r *rule) { r.count = outcome }
+	return func(r *rule) { r.spec.Count.Func = outcome }
 }
 
 // ResetOn clears the key after outcome, such as a successful login. A response
 // that [Count] picks too is counted.
 func ResetOn(outcome Outcome) RuleOption {
-	return func(r *rule) { r.resetOn = outcome }
+	return func(r *rule) { r.spec.ResetOn.Func = outcome }
 }
 
 // TrustedProxies names the proxies whose forwarding header is believed. The
@@ -159,14 +171,14 @@ func Headers(dialect Dialect) Option {
 // It is needed only when the middleware neither sits inside an
 // [http.ServeMux] nor wraps one directly.
 func Route(pattern func(*http.Request) string) PolicyOption {
-	return func(c *config) { c.route = pattern }
+	return func(c *config) { c.gate.Route = pattern }
 }
 
 // A Refusal says why a request was turned away.
 type Refusal struct {
 	// Status is what the client would have got: 429 or the rule's own status
-	// for a limit, 503 for a failed store, 403 for a denied address, and 400 or
-	// 413 for a key that cannot be read.
+	// for a limit, 503 for a failed store, 403 for a denied address, and 400, 408
+	// or 413 for a key that cannot be read.
 	Status int
 
 	Rules      []string      // the rules that refused, or the one whose key cannot be read
@@ -181,7 +193,7 @@ func OnRefusal(write func(http.ResponseWriter, *http.Request, Refusal)) PolicyOp
 		if write == nil {
 			return
 		}
-		c.onRefusal = func(w http.ResponseWriter, r *http.Request, j *rules.Judgement) {
+		c.gate.OnRefusal = func(w http.ResponseWriter, r *http.Request, j *rules.Judgement) {
 			refusal := Refusal{
 				Status:     gate.Status(j),
 				Rules:      gate.Violated(nil, &j.Decision),

@@ -29,5 +29,5 @@ func Policy(store stint.Store, policy Rules, opts ...PolicyOption) (func(http.Ha
 	for _, opt := range opts {
 		opt(&c)
 	}
-	return gate.New(set, gate.Options{Route: c.route, OnRefusal: c.onRefusal}).Wrap, nil
+	return gate.New(set, c.gate).Wrap, nil
 }

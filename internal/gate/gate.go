@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 )
@@ -25,9 +24,9 @@ type Options struct {
 // A RouteFunc tells which of the app's patterns serves a request, or "".
 type RouteFunc func(*http.Request) string
 
-// Or returns f, or else the routes of next if that is a ServeMux, or else nil.
+// or returns f, or else the routes of next if that is a ServeMux, or else nil.
 // A mux names its pattern only once it serves, which is too late for a key.
-func (f RouteFunc) Or(next http.Handler) RouteFunc {
+func (f RouteFunc) or(next http.Handler) RouteFunc {
 	mux, ok := next.(interface {
 		Handler(*http.Request) (http.Handler, string)
 	})
@@ -58,7 +57,7 @@ func (g *Gate) Swap(set *rules.Set) { g.current.Store(set) }
 
 // Wrap returns next behind the gate.
 func (g *Gate) Wrap(next http.Handler) http.Handler {
-	route := g.opts.Route.Or(next)
+	route := g.opts.Route.or(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		set := g.current.Load()
 		view := request.FromHTTP(&set.Spec().Reading, r)
@@ -71,14 +70,7 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 			Fail(w, r, err)
 			return
 		}
-		Responder{set.Spec().Headers, g.opts.Relay, g.opts.OnRefusal}.Respond(w, r, next, j, byPolicy{j})
+		Responder{set.Spec().Headers, g.opts.Relay, g.opts.OnRefusal}.Respond(w, r, next, j)
 		j.Free()
 	})
-}
-
-// byPolicy is the Awaiting of a policy's rules.
-type byPolicy struct{ *rules.Judgement }
-
-func (p byPolicy) Outcome(check, status int, header http.Header) (engine.Outcome, bool) {
-	return p.RuleOf(check).Outcome(status, header)
 }

@@ -87,7 +87,7 @@ func TestAFailedStoreIsNotTheClientsFault(t *testing.T) {
 	j.Decision.Unavailable = true
 	j.Decision.Checks = []store.Check{{Rule: &store.Rule{Name: "sms"}, Verdict: algo.Verdict{Wait: 1}}}
 
-	got := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { gate.Responder{}.Respond(w, r, nil, j, nil) }))
+	got := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { gate.Responder{}.Respond(w, r, nil, j) }))
 	body := got.Body.String()
 	if got.Code != 503 || !strings.Contains(body, "#temporary-reduced-capacity") || !strings.Contains(body, `"violated-policies":["sms"]`) {
 		t.Errorf("got %d %s", got.Code, body)

@@ -6,19 +6,12 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/rules"
 )
 
 // A RefusalFunc writes the answer to a judgement that does not pass. The limit
 // headers and Retry-After are already set.
 type RefusalFunc func(http.ResponseWriter, *http.Request, *rules.Judgement)
-
-// Awaiting knows what a response means for the checks of a decision.
-type Awaiting interface {
-	AwaitsOutcome() bool
-	Outcome(check int, status int, header http.Header) (outcome engine.Outcome, matters bool)
-}
 
 // A Responder carries a judgement out: it refuses, or runs the handler.
 type Responder struct {
@@ -28,7 +21,7 @@ type Responder struct {
 }
 
 // Respond answers r as j says. It keeps nothing of j once it returns.
-func (p Responder) Respond(w http.ResponseWriter, r *http.Request, next http.Handler, j *rules.Judgement, a Awaiting) {
+func (p Responder) Respond(w http.ResponseWriter, r *http.Request, next http.Handler, j *rules.Judgement) {
 	if !j.Result.Passes() {
 		p.refuse(w, r, j)
 		return
@@ -44,8 +37,8 @@ func (p Responder) Respond(w http.ResponseWriter, r *http.Request, next http.Han
 	if !p.Relay {
 		SetHeaders(w.Header(), d, p.Dialect)
 	}
-	if awaits := a.AwaitsOutcome(); awaits || p.Relay && p.Dialect != rules.NoHeaders {
-		p.watch(w, r, next, d, a, awaits)
+	if awaits := j.AwaitsOutcome(); awaits || p.Relay && p.Dialect != rules.NoHeaders {
+		p.watch(w, r, next, j, awaits)
 		return
 	}
 	next.ServeHTTP(w, r)
@@ -62,40 +55,25 @@ func (p Responder) refuse(w http.ResponseWriter, r *http.Request, j *rules.Judge
 
 // watch runs next and acts on its response as that leaves. After a panic
 // without a response nothing is reported, so the hit stays spent.
-func (p Responder) watch(w http.ResponseWriter, r *http.Request, next http.Handler, d *engine.Decision, a Awaiting, awaits bool) {
+func (p Responder) watch(w http.ResponseWriter, r *http.Request, next http.Handler, j *rules.Judgement, awaits bool) {
 	ctx := r.Context()
 	watched := &watcher{ResponseWriter: w, tell: func(status int) {
 		if awaits {
-			report(ctx, d, a, status, w.Header())
+			// The store tells of its own faults, and the hit then stays spent.
+			_ = j.Report(ctx, status, w.Header())
 		}
 		if p.Relay {
-			SetHeaders(w.Header(), d, p.Dialect)
+			SetHeaders(w.Header(), &j.Decision, p.Dialect)
 		}
 	}}
-	// d is pooled, and must be out of reach of a writer that outlives its handler.
+	// j is pooled, and must be out of reach of a writer that outlives its handler.
 	defer watched.forget()
 
 	next.ServeHTTP(watched, r)
-	if !hungUp(ctx) {
+	if !errors.Is(ctx.Err(), context.Canceled) {
 		watched.settle(http.StatusOK)
 	}
 }
-
-// report settles the checks that await an outcome. Hanging up earns no refund,
-// nor does it dodge a lock-out: a client can close its half of a connection and
-// still read the answer.
-func report(ctx context.Context, d *engine.Decision, a Awaiting, status int, header http.Header) {
-	gone := hungUp(ctx)
-	for i := range d.Checks {
-		outcome, ok := a.Outcome(i, status, header)
-		if ok && (outcome == engine.Failure || !gone) {
-			// The store tells of its own faults, and the hit then stays spent.
-			_ = d.Report(ctx, i, outcome)
-		}
-	}
-}
-
-func hungUp(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
 
 // Fail answers a request that could not be judged.
 func Fail(w http.ResponseWriter, r *http.Request, err error) {

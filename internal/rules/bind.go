@@ -14,6 +14,7 @@ type boundRule struct {
 	limiter       *engine.Limiter
 	match, except matcher
 	overrides     []override
+	counts        bool // it counts outcomes
 	watches       bool // it counts outcomes or resets on them
 }
 
@@ -22,7 +23,7 @@ func bind(rule *Rule, s store.Store) (*boundRule, error) {
 	if err != nil {
 		return nil, err
 	}
-	limiter, err := engine.New(s, rule.stored())
+	limiter, err := rule.limiterIn(s)
 	if err != nil {
 		return nil, err
 	}
@@ -32,12 +33,23 @@ func bind(rule *Rule, s store.Store) (*boundRule, error) {
 		match:     newMatcher(rule.Match),
 		except:    newMatcher(rule.Except),
 		overrides: overrides,
+		counts:    !rule.Count.IsZero(),
 		watches:   !rule.Count.IsZero() || !rule.ResetOn.IsZero(),
 	}, nil
 }
 
+func (r *Rule) limiterIn(s store.Store) (*engine.Limiter, error) {
+	if r.Code != nil {
+		return r.Code.limiter, nil
+	}
+	return engine.New(s, r.stored())
+}
+
 // stored returns r as a store sees it.
 func (r *Rule) stored() store.Rule {
+	if r.Code != nil {
+		return *r.Code.limiter.Rule()
+	}
 	return store.Rule{
 		Name:    r.Name,
 		Limit:   r.Limit,

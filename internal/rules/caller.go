@@ -51,6 +51,11 @@ func (m *matched) ip() string { return m.request.IP() }
 
 func (m *matched) read(p *Part) (string, error) {
 	switch s := p.Source; {
+	case p.Read != nil:
+		if text := p.Read(m.request.HTTP()); text != "" {
+			return text, nil
+		}
+		return "", request.ErrMissing
 	case m.regex == nil:
 	case s.Kind == request.Route && m.pattern == nil:
 		return strings.TrimPrefix(strings.TrimPrefix(m.regex.String(), foldFlags), exactFlags), nil

@@ -77,6 +77,12 @@ func (j *Judgement) checkOf(rule *boundRule, c caller, cost int64) (check engine
 			check = check.WithBurst(override.Limit.Burst)
 		}
 	}
+	if rule.Code != nil {
+		rule.Code.adjust(j.matched.request.HTTP(), &check)
+	}
+	if rule.counts {
+		check = check.Counted() // a ready limiter may not know
+	}
 	return check, true, fault{}
 }
 

@@ -22,7 +22,7 @@ const (
 	Denied                    // the client is on the deny list: 403
 	Missing                   // a rule refuses to go without a part: 400
 	Ambiguous                 // a part was sent twice with different values: 400
-	Unreadable                // a body that a rule must read is broken or nested too deep: 400
+	Unreadable                // a body that a rule must read is broken or too deep (400), or too slow (408)
 	TooLarge                  // a body that a rule must read is over the cap: 413
 )
 
@@ -152,13 +152,18 @@ func (j *Judgement) awaits(i int) bool {
 
 // Report settles the rules that count outcomes or reset on them. Call it once,
 // and not at all if the client hung up before there was a response.
+//
+// A cancelled ctx means that the client has hung up since. That earns no refund,
+// nor does it dodge a lock-out: a client can close its half of a connection and
+// still read the answer.
 func (j *Judgement) Report(ctx context.Context, status int, header http.Header) error {
 	var failed error
+	gone := errors.Is(ctx.Err(), context.Canceled)
 	for i := range j.applied {
 		if !j.awaits(i) {
 			continue
 		}
-		if outcome, ok := j.RuleOf(i).Outcome(status, header); ok {
+		if outcome, ok := j.RuleOf(i).Outcome(status, header); ok && (outcome == engine.Failure || !gone) {
 			failed = errors.Join(failed, j.Decision.Report(ctx, i, outcome))
 		}
 	}

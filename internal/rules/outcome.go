@@ -21,7 +21,7 @@ func (r *Rule) Outcome(status int, header http.Header) (engine.Outcome, bool) {
 }
 
 // IsZero reports whether o describes no response.
-func (o Outcomes) IsZero() bool { return len(o.Statuses)+len(o.Headers) == 0 }
+func (o Outcomes) IsZero() bool { return len(o.Statuses)+len(o.Headers) == 0 && o.Func == nil }
 
 // Holds reports whether o describes a response.
 func (o Outcomes) Holds(status int, header http.Header) bool {
@@ -33,6 +33,9 @@ func (o Outcomes) Holds(status int, header http.Header) bool {
 		if !h.fitsAny(header.Values(h.Name)) {
 			return false
 		}
+	}
+	if o.Func != nil {
+		return o.Func(status, header)
 	}
 	return !o.IsZero()
 }

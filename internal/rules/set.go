@@ -48,7 +48,8 @@ func Compile(spec *Spec, s store.Store) (*Set, error) {
 func (s *Set) Spec() *Spec { return s.spec }
 
 // Judge decides every rule that covers r, all or nothing. The caller frees the
-// Judgement. The only error is a cancelled context.
+// Judgement. An error is a cancelled context, or a check that a rule's Code
+// left invalid.
 func (s *Set) Judge(ctx context.Context, r *request.Request) (*Judgement, error) {
 	j := judgements.Get().(*Judgement)
 	if j.Result = s.access.of(r); j.Result != Allowed {
@@ -58,7 +59,7 @@ func (s *Set) Judge(ctx context.Context, r *request.Request) (*Judgement, error)
 	for _, i := range j.found {
 		rule := s.rules[i]
 		fit, covered := rule.match.covers(r)
-		if !covered || rule.except.excepts(r) {
+		if !covered || rule.except.excepts(r) || rule.Code.excepts(r.HTTP()) {
 			continue
 		}
 		j.matched = matched{fit, r, rule.Match.CaseSensitive}

@@ -6,6 +6,7 @@
 package rules
 
 import (
+	"net/http"
 	"net/netip"
 	"regexp"
 
@@ -69,6 +70,8 @@ type Rule struct {
 	Shadow    bool
 	OnError   store.Fallback
 	Refusal   Refusal
+
+	Code *Code // nil unless the rule is from FromLimiter
 }
 
 // A Match describes requests. Every field that is given must hold, and any
@@ -117,6 +120,9 @@ type Part struct {
 	Identity  string // its name under identities, if it has one
 	Source    request.Source
 	Normalize func(string) (normal string, valid bool) // nil keeps the value
+
+	// Read stands in for Source in a rule that has Code. "" is missing.
+	Read func(*http.Request) string
 }
 
 // String returns the name by which the policy knows p.
@@ -161,6 +167,7 @@ type Condition struct {
 type Outcomes struct {
 	Statuses []StatusRange // any will do
 	Headers  []HeaderMatch // all must hold
+	Func     func(status int, header http.Header) bool
 }
 
 // A StatusRange is one status, such as {401, 401}, or a class, such as {400, 499}.

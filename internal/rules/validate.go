@@ -14,7 +14,8 @@ func (s *Spec) Validate() error {
 	for i := range s.Rules {
 		rule := &s.Rules[i]
 		err := rule.Validate()
-		if seen[rule.Name] {
+		// Go code may spend from one limiter under two keys.
+		if seen[rule.Name] && rule.Code == nil {
 			err = errors.Join(err, errors.New("an earlier rule has this name; rename one"))
 		}
 		if err != nil {

@@ -1,0 +1,77 @@
+package httplimit_test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stint/stint/httplimit"
+	"github.com/stint/stint/policy"
+)
+
+func TestGoHasAPolicysNormalizers(t *testing.T) {
+	if _, err := policy.Phone("Narnia"); err == nil {
+		t.Error("an unknown region was accepted")
+	}
+	phone, err := policy.Phone("US")
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(t)
+	for identity, c := range map[string]struct {
+		normal        func(string) string
+		first, second string
+	}{
+		"normalize: phone, region: US": {phone, "(202) 555-0142", "+1 202 555 0142"},
+		"normalize: email":             {policy.Email, "ann@example.com", "Ann <ANN@Example.com>"},
+	} {
+		key := httplimit.ByHeader("To").Normalize(strings.TrimSpace).Normalize(c.normal)
+		for _, guard := range []func(http.Handler) http.Handler{
+			httplimit.Limit(w.perMinute("go", 1), key, httplimit.OnMissing(httplimit.Refuse)),
+			w.policy("identities: {to: {from: header.To, " + identity + "}}\nrules: [{name: file, key: to, limit: 1/minute, on_missing: refuse}]"),
+		} {
+			h := guard(app)
+			w.expect(h, get("/", "To: "+c.first), 200)
+			w.expect(h, get("/", "To: "+c.second), 429)
+			w.expect(h, get("/", "To: nobody"), 400)
+		}
+	}
+}
+
+func TestOneLimiterUnderTwoKeys(t *testing.T) {
+	w := newWorld(t)
+	l := w.perMinute("both", 1)
+	h := httplimit.Limit(l, httplimit.ByQuery("from"), httplimit.And(l, httplimit.ByQuery("to")))(app)
+	w.expect(h, get("/?from=a&to=b"), 200)
+	w.expect(h, get("/?from=c&to=a"), 429)
+	w.expect(h, get("/?from=c&to=d"), 200)
+}
+
+func TestABodyThatStallsUnderARuleGets408(t *testing.T) {
+	w := newWorld(t)
+	guarded := httplimit.Limit(w.perMinute("sms", 1), httplimit.ByBody("phone"))(app)
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now())
+		guarded.ServeHTTP(w, r)
+	}))
+	defer srv.Close()
+	conn, err := net.Dial("tcp", srv.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 20\r\n\r\n{")
+	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
+	if res.StatusCode != http.StatusRequestTimeout {
+		t.Errorf("status %d", res.StatusCode)
+	}
+}

@@ -1,0 +1,42 @@
+package rules_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/stint/stint/internal/rules"
+)
+
+func TestOnlyVerifiedClaimsMakeKeysAndOverrides(t *testing.T) {
+	const secret = "0123456789abcdef0123456789abcdef"
+	t.Setenv("TOKEN_SECRET", secret)
+	w := newWorld(t, `
+jwt: {secret_env: TOKEN_SECRET}
+rules:
+  - name: api
+    key: jwt.sub
+    limit: 1/minute
+    overrides: [{when: {jwt.plan: pro}, limit: 3/minute}]
+`)
+	as := func(user, plan, key string, life time.Duration) string {
+		claims := jwt.MapClaims{"sub": user, "plan": plan, "exp": time.Now().Add(life).Unix()}
+		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(key))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return "GET /|Authorization: Bearer " + token
+	}
+
+	w.wantTrace(as("ann", "free", secret, time.Hour), "api(jwt.sub=ann)")
+	w.want(rules.Refused, as("ann", "free", secret, 2*time.Hour)+"|Peer: 203.0.113.9:1")
+
+	pro := as("bob", "pro", secret, time.Hour)
+	w.want(rules.Allowed, pro, pro, pro)
+	w.want(rules.Refused, pro)
+
+	// The rest share the address's counter, under the rule's own limit.
+	w.wantTrace(as("cy", "pro", secret+"?", time.Hour), "api(jwt.sub~203.0.113.7)")
+	w.want(rules.Refused, as("di", "pro", secret+"?", time.Hour), as("ed", "pro", secret, -time.Hour), "GET /")
+}
