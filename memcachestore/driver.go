@@ -1,0 +1,88 @@
+package memcachestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/memcacheconn"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/store"
+)
+
+// A driver is the remote.Driver of memcached.
+type driver struct {
+	client  *memcacheconn.Client
+	clock   func() time.Time
+	timeout time.Duration
+
+	mu      sync.Mutex
+	queues  map[string]*queue // of the keys being served; nil once closed
+	serving sync.WaitGroup
+}
+
+func newDriver(client *memcacheconn.Client, config remote.Config) *driver {
+	d := &driver{client: client, clock: config.Clock, timeout: config.Timeout, queues: map[string]*queue{}}
+	if d.clock == nil {
+		d.clock = time.Now
+	}
+	return d
+}
+
+// Client returns the connections, for a cache to share.
+func (d *driver) Client() *memcacheconn.Client { return d.client }
+
+func (d *driver) Atomic() bool { return false }
+
+func (d *driver) Server(name string) string { return d.client.Server(name) }
+
+func (d *driver) Decide(ctx context.Context, checks []store.Check) (err error) {
+	checks[0].Verdict, err = d.submit(ctx, &checks[0], algo.Change{})
+	return err
+}
+
+func (d *driver) Amend(ctx context.Context, check *store.Check, change algo.Change) error {
+	if change.Op == algo.Reset { // whatever the value is, so it need not queue
+		return d.client.With(ctx, check.Key, (*memcacheconn.Item).Delete)
+	}
+	v, err := d.submit(ctx, check, change)
+	if err == nil && change.Op == algo.Strike {
+		check.Verdict.LockStarted, check.Verdict.LockLeft = v.LockStarted, v.LockLeft
+	}
+	return err
+}
+
+func (d *driver) Claim(ctx context.Context, name, value string, ttl time.Duration) (string, error) {
+	for {
+		held := value
+		err := d.client.With(ctx, name, func(item *memcacheconn.Item) error {
+			if item.Found {
+				held = string(item.Value)
+				return nil
+			}
+			return item.Swap([]byte(value), ttl)
+		})
+		if !errors.Is(err, memcacheconn.ErrChanged) {
+			return held, classify(err)
+		}
+	}
+}
+
+func (d *driver) Close() {
+	d.mu.Lock()
+	d.queues = nil
+	d.mu.Unlock()
+	d.client.Close()
+	d.serving.Wait()
+}
+
+// classify tells a server that said no from one that said nothing.
+func classify(err error) error {
+	if errors.Is(err, memcacheconn.ErrDeclined) {
+		return fmt.Errorf("%w: %w", remote.ErrRejected, err)
+	}
+	return err
+}

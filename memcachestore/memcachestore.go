@@ -1,0 +1,92 @@
+// Package memcachestore keeps count in memcached, so that many instances enforce
+// one limit.
+//
+// Each key changes by compare-and-swap, so no race admits over a limit. The
+// rules of one request cannot be locked together: they are read, then spent, and
+// given back if a race is lost, which may refuse a request early.
+//
+// Time is told by the instances' clocks. Clocks that differ by up to five
+// minutes shift a window by that much, and make no extra room. A key that
+// memcached evicts, or loses in a restart, starts afresh.
+package memcachestore
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/stint/stint/internal/memcacheconn"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/store"
+)
+
+type handle = store.Handle
+
+// A Store is a stint.Store on memcached. It is safe for concurrent use, and any
+// number of limiters may share it.
+type Store struct {
+	handle
+	guard *remote.Guard
+}
+
+// An Option changes how Open sets up a store.
+type Option struct{ apply func(*remote.Config) }
+
+// Prefix starts every stored name, so that several sites can share the servers.
+// The default is "stint".
+func Prefix(prefix string) Option {
+	return Option{func(c *remote.Config) { c.Prefix = prefix }}
+}
+
+// Secret keys the hash that hides keys from whoever reads the store. Instances
+// share counts only if they share it. The default is $STINT_SECRET.
+func Secret(secret string) Option {
+	return Option{func(c *remote.Config) { c.Secret = secret }}
+}
+
+// Timeout bounds each call to a server. The default is 250ms.
+func Timeout(d time.Duration) Option {
+	return Option{func(c *remote.Config) { c.Timeout = d }}
+}
+
+// Logger is told when a server fails and when it returns. The default is
+// [slog.Default].
+func Logger(logger *slog.Logger) Option {
+	return Option{func(c *remote.Config) { c.Logger = logger }}
+}
+
+// MaxLocalKeys bounds how many keys are counted in memory while a server is
+// down. The default, which zero or less also gives, is 1,000,000.
+func MaxLocalKeys(n int) Option {
+	return Option{func(c *remote.Config) { c.MaxKeys = n }}
+}
+
+// Open returns a store on the servers of a URL such as
+// memcached://cache1,cache2:11212. Every instance must list the same servers
+// under the same names, in any order.
+//
+// It does not wait for them. While a server cannot be reached, decisions on its
+// keys are degraded, and the other servers' keys stay exact.
+func Open(url string, options ...Option) (*Store, error) {
+	var config remote.Config
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&config)
+		}
+	}
+	if err := config.Complete(); err != nil {
+		return nil, err
+	}
+	client, err := memcacheconn.Open(url)
+	if err != nil {
+		return nil, err
+	}
+	guard := remote.New(newDriver(client, config), config)
+	return &Store{handle: store.NewHandle(guard), guard: guard}, nil
+}
+
+// Close frees the connections, and always returns nil. Later decisions are
+// degraded.
+func (s *Store) Close() error {
+	s.guard.Close()
+	return nil
+}

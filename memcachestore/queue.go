@@ -1,0 +1,156 @@
+package memcachestore
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/memcacheconn"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/store"
+)
+
+// A call is a decision or an amendment, waiting for its turn at a key. It holds
+// copies, because its caller may leave at any moment.
+type call struct {
+	ctx      context.Context //nolint:containedctx // the caller's, for the goroutine that serves it
+	deadline time.Time
+	rule     *store.Rule
+	hit      algo.Hit
+	change   algo.Change // zero for a decision
+
+	verdict algo.Verdict
+	done    chan error
+}
+
+// A queue gathers this process's calls on one key, so that they share one read
+// and one swap. Were each to swap for itself, all but one would lose every round.
+type queue struct {
+	name    string
+	waiting []*call                   // under driver.mu
+	lost    atomic.Pointer[time.Time] // when another instance last got in before a swap
+}
+
+// submit waits for the outcome of one call. The context must have a deadline.
+func (d *driver) submit(ctx context.Context, check *store.Check, change algo.Change) (algo.Verdict, error) {
+	c := &call{ctx: ctx, rule: check.Rule, hit: check.Hit, change: change, done: make(chan error, 1)}
+	c.deadline, _ = ctx.Deadline()
+	q := d.enqueue(check.Key, c)
+	if q == nil {
+		return algo.Verdict{}, remote.ErrClosed
+	}
+
+	var err error
+	select {
+	case err = <-c.done:
+		if err == nil {
+			return c.verdict, nil
+		}
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	// A swap lost a moment ago shows that the server is well, and where the time went.
+	if lost := q.lost.Load(); errors.Is(err, context.DeadlineExceeded) && lost != nil && time.Since(*lost) < d.timeout/2 {
+		err = remote.ErrContended
+	}
+	return algo.Verdict{}, err
+}
+
+// enqueue returns nil if the driver is closed.
+func (d *driver) enqueue(name string, c *call) *queue {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.queues == nil {
+		return nil
+	}
+	q := d.queues[name]
+	if q == nil {
+		q = &queue{name: name}
+		d.queues[name] = q
+		d.serving.Go(func() { d.serve(q) })
+	}
+	q.waiting = append(q.waiting, c)
+	return q
+}
+
+// gather adds the waiting calls to batch. If that leaves it empty, the queue is
+// finished with.
+func (d *driver) gather(q *queue, batch []*call) []*call {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	batch = append(batch, q.waiting...)
+	q.waiting = q.waiting[:0]
+	if len(batch) == 0 {
+		delete(d.queues, q.name)
+	}
+	return batch
+}
+
+// serve plays rounds until nobody waits. A call never joins a round that has
+// begun, since what was read may be older than the call.
+//
+// A lost round is played again at once. Each instance has just one under way,
+// and to back off would only hand the key to those who do not.
+func (d *driver) serve(q *queue) {
+	for batch := d.gather(q, nil); len(batch) > 0; batch = d.gather(q, batch) {
+		last := slices.MaxFunc(batch, func(a, b *call) int { return a.deadline.Compare(b.deadline) })
+		err := d.client.With(last.ctx, q.name, func(item *memcacheconn.Item) (err error) {
+			batch, err = d.play(item, dismiss(batch, time.Now(), context.DeadlineExceeded))
+			return err
+		})
+		if errors.Is(err, memcacheconn.ErrChanged) {
+			now := time.Now()
+			q.lost.Store(&now)
+			// Those with little time left stop here, while it is sure that they spent nothing.
+			batch = dismiss(batch, now.Add(d.timeout/8), remote.ErrContended)
+			continue
+		}
+		answer(batch, classify(err))
+		batch = batch[:0]
+	}
+}
+
+// play applies calls to an item in order, and stores the result. It returns the
+// calls that are still to be answered, whose verdicts hold if the error is nil.
+func (d *driver) play(item *memcacheconn.Item, calls []*call) ([]*call, error) {
+	if len(calls) == 0 {
+		return calls, nil
+	}
+	r := record{kind: calls[0].rule.Limit.Kind}
+	if item.Found && !r.decode(item.Value) {
+		return calls, remote.ErrForeign
+	}
+
+	now := d.clock().UnixMicro()
+	for len(calls) > 0 && !r.apply(calls[0], now) {
+		calls[0].done <- nil // it rests on the read alone, whatever becomes of a swap
+		calls = calls[1:]
+	}
+	if len(calls) == 0 {
+		return calls, nil
+	}
+	for _, c := range calls[1:] {
+		r.apply(c, now)
+	}
+	return calls, item.Swap(r.encode(), r.lifetime())
+}
+
+// dismiss answers with err the calls that are due by then, and returns the rest.
+func dismiss(calls []*call, then time.Time, err error) []*call {
+	return slices.DeleteFunc(calls, func(c *call) bool {
+		due := !c.deadline.After(then)
+		if due {
+			c.done <- err
+		}
+		return due
+	})
+}
+
+func answer(calls []*call, err error) {
+	for _, c := range calls {
+		c.done <- err
+	}
+}
