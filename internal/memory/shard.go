@@ -151,7 +151,7 @@ func (sh *shard) resize(n int, kind algo.Kind) {
 			continue
 		}
 		if place, ok := s.logPlace(kind); ok {
-			s.setLogPlace(len(sh.logs))
+			s.moveLog(len(sh.logs))
 			sh.logs = append(sh.logs, logs[place])
 		}
 		*sh.insert(s.tag) = s

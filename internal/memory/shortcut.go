@@ -20,54 +20,89 @@ func (s *Store) Shortcut(rule *store.Rule) store.Shortcut {
 	if kind := rule.Limit.Kind; rule.Shadow || kind == algo.Concurrent || kind == algo.Distinct || rule.Limit.N == 0 {
 		return nil
 	}
-	return (&shortcut{store: s, table: s.table(rule), rule: rule, Pace: algo.NewPace(rule.Limit)}).decide
+	q := &shortcut{store: s, table: s.table(rule), rule: rule, Pace: algo.NewPace(rule.Limit)}
+	return q.decide
 }
 
-func (q *shortcut) decide(key string) (store.Brief, bool) {
+func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 	k := q.store.tag(key)
 	sh := &q.table.shards[k.shard()]
 	sh.mu.Lock()
 	now := q.store.clock.now(q.Kind)
 
-	if s := sh.find(k); s != nil && s.tag&hasExtra == 0 && inRange(now) {
-		var used, whole, prior int64 // used stays zero unless the hit is admitted
-		switch q.Kind {
-		case algo.Bucket:
-			debt := algo.Debt{Full: s.until, Rem: s.amount, Rate: s.aux}
-			if debt, used = q.Draw(debt, now); used > 0 {
-				s.until, s.amount, s.aux = debt.Full, debt.Rem, debt.Rate
-				whole, prior = debt.Full+min(debt.Rem, 1), now
-			}
-		case algo.Sliding:
-			if s.amount < q.Capacity && s.aux&unsteady == 0 && q.Joins(s.until, now) {
-				s.amount++
-				used, whole = s.amount, s.until
-			}
-		default:
-			if q.Kind == algo.Fixed && now >= s.until {
-				s.until, s.amount = min(now+q.Period, algo.Never), 0
-			}
-			if s.amount < q.Capacity && now < s.until {
-				s.amount++
-				used, whole = s.amount, s.until
-			}
+	s := sh.find(k)
+	if s == nil || s.tag&hasExtra != 0 || !inRange(now) {
+		return q.decideInFull(sh, k, now)
+	}
+	var used, whole, prior int64 // used stays zero unless the hit is admitted
+	switch q.Kind {
+	case algo.Bucket:
+		debt := algo.Debt{Full: s.until, Rem: s.amount, Rate: s.aux}
+		if debt, used = q.Draw(debt, now); used > 0 {
+			s.until, s.amount, s.aux = debt.Full, debt.Rem, debt.Rate
+			whole, prior = debt.Full+min(debt.Rem, 1), now
 		}
-		if used > 0 {
-			receipt := algo.Receipt{Until: s.until, Prior: prior}
-			sh.mu.Unlock()
-			return store.Brief{Allowed: true, Remaining: q.Capacity - used, Reset: algo.Left(now, whole), Receipt: receipt}, true
+	case algo.Sliding:
+		if s.amount < q.Capacity && s.canJoin() && q.Joins(s.until, now) {
+			used = s.join()
+		} else {
+			used = q.push(sh, s, now)
+		}
+		whole = s.until
+	default:
+		if q.Kind == algo.Fixed && now >= s.until {
+			s.until, s.amount = min(now+q.Period, algo.Never), 0
+		}
+		if s.amount < q.Capacity && now < s.until {
+			s.amount++
+			used, whole = s.amount, s.until
 		}
 	}
-	return q.decideInFull(sh, k, now)
+	if used == 0 {
+		return q.decideInFull(sh, k, now)
+	}
+	receipt := algo.Receipt{Until: s.until, Prior: prior}
+	sh.mu.Unlock()
+	return store.Brief{Answer: store.Admitted, Remaining: q.Capacity - used, Reset: algo.Left(now, whole)}, receipt
+}
+
+// push admits a sliding hit as a new entry, reading only the ends of the log. It
+// returns the units then in use, or zero if it has left the hit alone.
+func (q *shortcut) push(sh *shard, s *slot, now int64) int64 {
+	entry := algo.Entry{Until: algo.SlidingUntil(now, q.Period, q.Capacity), Units: 1}
+	place, placed := s.logPlace(algo.Sliding)
+	if !placed && now >= s.until {
+		s.until, s.amount = entry.Until, 1
+		return 1
+	}
+	if !placed || entry.Until <= s.until {
+		return 0
+	}
+
+	log := sh.logAt(s, place)
+	live := log.Live(now)
+	used := s.amount - log[:len(log)-len(live)].Units()
+	if used >= q.Capacity {
+		return 0
+	}
+	if len(live) < len(log) {
+		log = log[:copy(log, live)]
+	}
+	log = append(log, entry)
+	sh.logs[place] = log
+	s.until, s.amount = entry.Until, used+1
+	s.setLog(place, log, q.Period)
+	return s.amount
 }
 
 // decideInFull takes over the shard's lock.
-func (q *shortcut) decideInFull(sh *shard, k tag, now int64) (store.Brief, bool) {
+func (q *shortcut) decideInFull(sh *shard, k tag, now int64) (store.Brief, algo.Receipt) {
 	j := job{table: q.table, shard: sh, tag: k}
 	j.Limit, j.Ladder, j.Hit = &q.rule.Limit, &q.rule.Ladder, q.rule.Hit()
 	err := q.store.alone(&j, now, nil)
 	sh.mu.Unlock()
-
-	v := &j.Verdict
-	return store.Brief{Allowed: v.Allowed, Locked: v.Locked, Remaining: v.Remaining, Wait: v.Wait, Reset: v.Reset, Receipt: v.Receipt}, err == nil
+	if err != nil {
+		return store.Brief{}, algo.Receipt{}
+	}
+	return store.BriefOf(&j.Verdict), j.Verdict.Receipt
 }

@@ -40,11 +40,10 @@ func TestTheShortcutAgreesWithDecide(t *testing.T) {
 				continue
 			}
 
-			got, ok := shortcut(key)
+			got, receipt := shortcut(key)
 			v := r.decide(slow, key, slow.Hit())
-			want := store.Brief{Allowed: v.Allowed, Locked: v.Locked, Remaining: v.Remaining, Wait: v.Wait, Reset: v.Reset, Receipt: v.Receipt}
-			if !ok || got != want {
-				t.Fatalf("seed %d, step %d, %+v:\n got %+v\nwant %+v", seed, step, limit, got, want)
+			if want := store.BriefOf(&v); got != want || receipt != v.Receipt {
+				t.Fatalf("seed %d, step %d, %+v:\n got %+v %+v\nwant %+v %+v", seed, step, limit, got, receipt, want, v.Receipt)
 			}
 			if v.Spent && random.IntN(20) == 0 {
 				for _, rule := range []*store.Rule{quick, slow} {

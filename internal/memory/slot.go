@@ -7,11 +7,9 @@ import "github.com/stint/stint/internal/algo"
 //	                   until           amount     aux
 //	fixed, calendar    Window.End      Spent
 //	bucket             Debt.Full       Rem        Rate
-//	the logs           the log's end   its units  its place in shard.logs, plus one
+//	the logs           the log's end   its units  see below
 //
-// A sliding log of one entry needs no place. In a longer one, the last entry's
-// units are whatever the others leave of amount, so a hit in the same time slot
-// touches nothing but the slot.
+// A sliding log of one entry needs no more than that.
 type slot struct {
 	tag                tag
 	until, amount, aux int64
@@ -23,19 +21,57 @@ type extra struct {
 	credit algo.Credit
 }
 
-// unsteady is set in the aux of a sliding log whose oldest entry may expire
-// while hits still join its newest.
-const unsteady = 1 << 32
+// The parts of a log's aux. The last two let a sliding hit that joins the newest
+// entry touch nothing but the slot.
+const (
+	placeBits = 1<<32 - 1 // its place in shard.logs, plus one
+	oneJoined = 1 << 32   // from here up, the units that have joined since the log was read
+	noJoining = 1 << 62   // the oldest entry may expire meanwhile, or the count is full
+)
 
 func hasLog(kind algo.Kind) bool {
 	return kind == algo.Sliding || kind == algo.Distinct || kind == algo.Concurrent
 }
 
 func (s *slot) logPlace(kind algo.Kind) (int, bool) {
-	return int(s.aux%unsteady) - 1, s.aux != 0 && hasLog(kind)
+	place := int(s.aux&placeBits) - 1
+	return place, place >= 0 && hasLog(kind)
 }
 
-func (s *slot) setLogPlace(place int) { s.aux = s.aux&unsteady | int64(place+1) }
+func (s *slot) moveLog(place int) { s.aux = s.aux&^placeBits | int64(place+1) }
+
+// setLog notes where the log lies, once until is its end.
+func (s *slot) setLog(place int, log algo.Log, period int64) {
+	s.aux = int64(place + 1)
+	if log[0].Until < s.until-period {
+		s.aux |= noJoining
+	}
+}
+
+func (s *slot) canJoin() bool { return s.aux < noJoining-oneJoined }
+
+// join adds a unit to the newest entry, and returns the units in use.
+func (s *slot) join() int64 {
+	if s.aux != 0 {
+		s.aux += oneJoined
+	}
+	s.amount++
+	return s.amount
+}
+
+// logAt returns a slot's log, up to date and with room for one more entry.
+func (sh *shard) logAt(s *slot, place int) algo.Log {
+	log := sh.logs[place]
+	if len(log) == cap(log) {
+		log = grown(log)
+		sh.logs[place] = log
+	}
+	if joined := s.aux % noJoining / oneJoined; joined > 0 {
+		log[len(log)-1].Units += joined
+		s.aux -= joined * oneJoined
+	}
+	return log
+}
 
 // load reads a slot, which may be nil, into a zero state. A log is the shard's
 // own, or else lies in buf; either way it has room for one more entry.
@@ -55,15 +91,7 @@ func (sh *shard) load(state *algo.State, s *slot, kind algo.Kind, buf *[2]algo.E
 	case !hasLog(kind):
 		state.Window = algo.Window{End: s.until, Spent: s.amount}
 	case placed:
-		log := sh.logs[place]
-		if len(log) == cap(log) {
-			log = grown(log)
-			sh.logs[place] = log
-		}
-		if last := len(log) - 1; kind == algo.Sliding {
-			log[last].Units = s.amount - log[:last].Units()
-		}
-		state.Log = log
+		state.Log = sh.logAt(s, place)
 	case s.amount > 0:
 		state.Log = append(state.Log, algo.Entry{Until: s.until, Units: s.amount})
 	}
@@ -77,11 +105,15 @@ func (sh *shard) scratch() *[2]algo.Entry {
 	return sh.spare
 }
 
-// grown copies a log, with so little room to spare that the 34 entries of a
-// large sliding limit stay within 1 KiB.
+// grown copies a log into more room. It pauses at the most that a large sliding
+// limit needs, to keep that within 1 KiB.
 func grown(log algo.Log) algo.Log {
-	n := len(log)
-	return append(make(algo.Log, 0, n+min(n, max(8, n/8))), log...)
+	const slotted = algo.Slots + 4
+	room := 2 * len(log)
+	if len(log) < slotted {
+		room = min(2*room, slotted)
+	}
+	return append(make(algo.Log, 0, room), log...)
 }
 
 // save writes back a state that load gave.
@@ -125,10 +157,7 @@ func (sh *shard) saveLog(s *slot, log algo.Log, limit *algo.Limit) {
 	default:
 		place = sh.placeLog(grown(log))
 	}
-	s.aux = int64(place + 1)
-	if log[0].Until < s.until-limit.Span() {
-		s.aux |= unsteady
-	}
+	s.setLog(place, log, limit.Span())
 }
 
 func (sh *shard) placeLog(log algo.Log) int {

@@ -26,15 +26,40 @@ type Backend interface {
 }
 
 // A Shortcut decides a lone hit of cost 1 under one rule's own limit, as Decide
-// would. It takes and gives so little that all of it travels in registers. If
-// ok is false, nothing has happened and Decide must be asked.
-type Shortcut func(key string) (b Brief, ok bool)
+// would.
+type Shortcut func(key string) (Brief, algo.Receipt)
 
-// A Brief is the part of a verdict that a Shortcut gives.
+// A Brief is the part of a verdict that a Shortcut gives. With a fifth field the
+// compiler would copy it through memory, which adds a quarter to a decision.
 type Brief struct {
-	Allowed, Locked        bool
+	Answer                 Answer
 	Remaining, Wait, Reset int64
-	Receipt                algo.Receipt
+}
+
+// An Answer sums up a verdict.
+type Answer uint8
+
+// The answers.
+const (
+	Undecided Answer = iota // nothing has happened, and Decide must be asked
+	Admitted
+	Over        // refused, with no lock
+	Locked      // refused by a lock that was held already
+	LockStarted // refused, and locked out from now
+)
+
+// BriefOf returns the Brief of v.
+func BriefOf(v *algo.Verdict) Brief {
+	answer := Over
+	switch {
+	case v.Allowed:
+		answer = Admitted
+	case v.LockStarted:
+		answer = LockStarted
+	case v.Locked:
+		answer = Locked
+	}
+	return Brief{Answer: answer, Remaining: v.Remaining, Wait: v.Wait, Reset: v.Reset}
 }
 
 // A Nearby backend is fast enough for a Shortcut to matter.

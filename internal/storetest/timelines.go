@@ -86,25 +86,27 @@ func (p *pair) loneHit() {
 	a := p.randomAsk(l, "a")
 	a.Cost = 1
 	var got store.Brief
-	ok := false
+	var receipt algo.Receipt
 	if shortcut := l.Shortcut(); shortcut != nil {
-		got, ok = shortcut(a.Key)
+		got, receipt = shortcut(a.Key)
 	}
-	if !ok {
+	if got.Answer == store.Undecided {
 		p.request(lone(l, a))
 		return
 	}
 
-	p.tell("%v by shortcut: allowed %v", a, got.Allowed)
+	p.tell("%v by shortcut: %+v", a, got)
 	ruling := p.model.Decide(p.now(), a)
 	w := ruling.Answers[0]
-	want := store.Brief{Allowed: w.Allowed, Locked: w.Locked, Remaining: w.Remaining, Wait: w.Wait, Reset: w.Reset, Receipt: got.Receipt}
+	want := store.BriefOf(&algo.Verdict{
+		Allowed: w.Allowed, Locked: w.Locked, LockStarted: w.LockStarted, Remaining: w.Remaining, Wait: w.Wait, Reset: w.Reset,
+	})
 	if got != want {
 		p.Fatalf("%v\n got %+v\nwant %+v", a, got, want)
 	}
-	if got.Allowed {
+	if got.Answer == store.Admitted {
 		d := new(engine.Decision)
-		p.must(d.Restore(l.For(a.Key), got.Receipt))
+		p.must(d.Restore(l.For(a.Key), receipt))
 		p.running = append(p.running, admitted{d, ruling.Hits})
 	}
 }
