@@ -46,9 +46,9 @@ type Case struct {
 	Verdict Verdict
 }
 
-// slotHint bounds the wait for a concurrent slot. A slot frees when its request
+// SlotHint bounds the wait for a concurrent slot. A slot frees when its request
 // ends, which is usually long before its lease does.
-const slotHint = int64(time.Second / time.Microsecond)
+const SlotHint = int64(time.Second / time.Microsecond)
 
 // Read sets the verdict that the hit would get by itself. It changes no state.
 func (c *Case) Read() {
@@ -65,7 +65,7 @@ func (c *Case) Read() {
 		used, room, whole = s.Log.measure(now, most)
 	case Concurrent:
 		used, room, whole = s.Log.measure(now, most)
-		room = min(room, now+slotHint)
+		room = min(room, now+SlotHint)
 	case Distinct:
 		used, room, whole = s.Log.measureValues(now, most, c.Hit.ID)
 	}

@@ -1,0 +1,53 @@
+-- Decides a batch, all or nothing: the twin of case.go, plan.go and Lock.climb.
+-- KEYS[i] is the key of the ask in ARGV[i].
+--
+-- Each call reads one key, calls itself for the rest, and then acts. So every
+-- key is read and found sound before any is written, and no check needs a table.
+-- The only write is SET, so a full server refuses the first one or none.
+--
+-- Returns the answers from i on, and the Plan of the whole batch. It returns
+-- nothing, and writes nothing, if an ask lacks the calendar window of now.
+local function decide(i, now, shift, anyLocked, anyRefused)
+  local key, ask = KEYS[i], ARGV[i]
+  local kind, intent, shadow, cost, most, n, span = struct.unpack($ASK, ask)
+  local value, strikes, lockEnd, forget, keep = fetch(key, kind)
+  local locked = now < lockEnd
+  local remembered = now < forget and strikes or 0
+
+  local judge = kind == $BUCKET and judgeBucket or (kind == $FIXED or kind == $CALENDAR) and judgeWindow or judgeLog
+  local maySpend = (intent == $TRY or intent == $TRY_OR_LOCK) and not (locked or anyRefused)
+  local used, room, whole, body, keepAfter, usedAfter, wholeAfter, ends, prior, serial =
+    judge(value, keep, now, kind, maySpend and cost, most, n, span, ask)
+  if not used then
+    return
+  elseif most < 0 then
+    room = $NEVER
+  end
+
+  if shadow == 0 then
+    anyLocked, anyRefused = anyLocked or locked, anyRefused or locked or room > now
+  end
+  local rest = ''
+  if i < #KEYS then
+    rest, anyLocked, anyRefused = decide(i + 1, now, shift, anyLocked, anyRefused)
+    if not rest then
+      return
+    end
+  end
+
+  if body and not anyRefused then
+    save(key, kind, strikes, lockEnd, forget, keepAfter, body, shift)
+    return struct.pack($ANSWER, $SPEND, remembered, usedAfter, room, wholeAfter, lockEnd, ends, prior, serial) .. rest, anyLocked, anyRefused
+  end
+
+  local action = $LEAVE
+  if not (locked or anyLocked) and (intent == $TRY_OR_LOCK and room > now or intent == $STRIKE and used > most) then
+    local memory = struct.unpack('<d', ask, $LADDER_AT)
+    local step = struct.unpack('<d', ask, math.min($LADDER_AT + 8 + 8 * remembered, #ask - 7))
+    action, remembered, lockEnd = $LOCK_OUT, math.min(remembered + 1, $MAX_STEPS), now + step
+    save(key, kind, remembered, lockEnd, lockEnd + memory, keep, string.sub(value, $BODY_AT), shift)
+  end
+  return struct.pack($ANSWER, action, remembered, used, room, whole, lockEnd, 0, 0, 0) .. rest, anyLocked, anyRefused
+end
+
+return struct.pack('<d', now) .. (decide(1, now, expiryShift, false, false) or '')
