@@ -45,6 +45,7 @@ func (g *Guard) trip(b *breaker, c *store.Check, fault error) {
 				return
 			}
 		}
+		b.replies.Add(1) // so that a call from before the recovery cannot open it again
 		b.fault.Store(nil)
 		g.config.Logger.Info("the store answers again", "server", b.server)
 	})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -39,7 +40,7 @@ var validPrefix = regexp.MustCompile(`^[\w.:/@-]{1,100}$`)
 // Complete fills in the defaults, and reports what is wrong.
 func (c *Config) Complete() error {
 	c.Prefix = cmp.Or(c.Prefix, DefaultPrefix)
-	c.Secret = cmp.Or(c.Secret, os.Getenv(SecretVariable))
+	c.Secret = strings.TrimSpace(cmp.Or(c.Secret, os.Getenv(SecretVariable))) // one read from a file often ends in a newline
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	switch {

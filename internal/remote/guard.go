@@ -78,7 +78,7 @@ func (g *Guard) Bind(rule *store.Rule) { g.local.Bind(rule) }
 //
 // A decision that has begun is seen through, so that a client who hangs up
 // leaves no slot held and no batch half spent. Only a caller whose own deadline
-// comes before the store's timeout is let go early.
+// may come before the decision's end is let go early.
 func (g *Guard) Decide(ctx context.Context, checks []store.Check) error {
 	ticket, repeated := g.refusals.repeat(checks)
 	if repeated {
@@ -91,7 +91,7 @@ func (g *Guard) Decide(ctx context.Context, checks []store.Check) error {
 		named[i].Verdict, named[i].Fault = algo.Verdict{}, nil
 	}
 	var err error
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < g.config.Timeout {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < g.longest(checks) {
 		err = g.decideUntil(ctx, named)
 	} else {
 		err = g.decide(named)
@@ -108,6 +108,17 @@ func (g *Guard) Decide(ctx context.Context, checks []store.Check) error {
 	}
 	return nil
 }
+
+// longest bounds the time that deciding checks can take.
+func (g *Guard) longest(checks []store.Check) time.Duration {
+	call := g.config.Timeout + g.config.Timeout/sharedFraction
+	if g.atOnce(checks) {
+		return call
+	}
+	return mostSteps * call
+}
+
+func (g *Guard) atOnce(checks []store.Check) bool { return len(checks) == 1 || g.driver.Atomic() }
 
 // rename turns a check into what a Driver takes.
 func (g *Guard) rename(c *store.Check) {
@@ -136,7 +147,7 @@ func (g *Guard) decideUntil(ctx context.Context, checks []store.Check) error {
 }
 
 func (g *Guard) decide(checks []store.Check) error {
-	if len(checks) == 1 || g.driver.Atomic() {
+	if g.atOnce(checks) {
 		return g.decideAtOnce(checks)
 	}
 	return g.decideInSteps(checks)

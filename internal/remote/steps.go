@@ -10,6 +10,10 @@ import (
 	"github.com/stint/stint/internal/store"
 )
 
+// mostSteps is how many calls in a row decideInSteps can make: it reads, locks
+// out, spends twice and gives back.
+const mostSteps = 5
+
 // decideInSteps is all or nothing over keys that cannot be locked together. It
 // reads them all, then spends, and gives back if a race is lost. Each spend is
 // atomic on its own key, so a race may refuse early but never admits over.
