@@ -101,6 +101,9 @@ func (r *Resolver) Header() string { return r.header }
 
 // Trusts reports whether addr is a trusted proxy.
 func (r *Resolver) Trusts(addr netip.Addr) bool {
+	if len(r.trusted) == 0 {
+		return false
+	}
 	addr = addr.Unmap().WithZone("")
 	return slices.ContainsFunc(r.trusted, func(p netip.Prefix) bool { return p.Contains(addr) })
 }

@@ -38,6 +38,44 @@ func canonicalPrefix(p netip.Prefix) netip.Prefix {
 // parseHop reads a peer or one hop of a header. If it is no address, the
 // result holds only its text, without the port.
 func parseHop(hop string) Client {
+	if client, ok := parsePlain(hop); ok {
+		return client
+	}
+	return parseAny(hop)
+}
+
+// parsePlain reads in one pass what most peers are: an IPv4 address as netip
+// spells it, perhaps with a port.
+func parsePlain(hop string) (Client, bool) {
+	var octets [4]byte
+	end := 0
+	for i := range octets {
+		if i > 0 {
+			if end == len(hop) || hop[end] != '.' {
+				return Client{}, false
+			}
+			end++
+		}
+		start, n := end, uint(0)
+		for ; end < len(hop) && isDigit(hop[end]); end++ {
+			n = n*10 + uint(hop[end]-'0')
+		}
+		if digits := end - start; digits == 0 || digits > 3 || n > 255 || digits > 1 && hop[start] == '0' {
+			return Client{}, false
+		}
+		octets[i] = byte(n)
+	}
+	for i := end; i < len(hop); i++ {
+		if i == end && hop[i] != ':' || i > end && !isDigit(hop[i]) {
+			return Client{}, false
+		}
+	}
+	return Client{Addr: netip.AddrFrom4(octets), text: hop[:end]}, true
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func parseAny(hop string) Client {
 	hop = strings.Trim(hop, " \t\"")
 	if inner, bracketed := strings.CutPrefix(hop, "["); bracketed {
 		hop, _, _ = strings.Cut(inner, "]")

@@ -23,6 +23,7 @@ type Decision struct {
 	Cause       error // the store's fault, if Degraded
 
 	backend store.Backend
+	last    *Limiter // of the last of Checks
 	leases  *leases
 }
 
@@ -58,7 +59,7 @@ func (d *Decision) Add(c Check) error {
 		if twin := d.twin(added); twin != nil {
 			err = merge(twin, added)
 		} else {
-			d.Checks, d.backend = checks, l.backend
+			d.Checks, d.backend, d.last = checks, l.backend, l
 		}
 	}
 	if err != nil {
@@ -100,7 +101,7 @@ func (d *Decision) Decide(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if len(d.Checks) > 0 {
+	if len(d.Checks) > 0 && !d.takeShortcut() {
 		if err := d.backend.Decide(ctx, d.Checks); err != nil {
 			return err
 		}
@@ -120,6 +121,25 @@ func (d *Decision) Decide(ctx context.Context) error {
 	}
 	d.Allowed, d.Degraded, d.Unavailable = !limited && !failed, d.Cause != nil, failed && !limited
 	return nil
+}
+
+// takeShortcut reports whether the store's shortcut admitted a lone plain hit.
+// A Brief tells too little of a refusal, so that is decided again in full. Without
+// a ladder, the first try has then changed nothing.
+func (d *Decision) takeShortcut() bool {
+	c, l := &d.Checks[0], d.last
+	if len(d.Checks) > 1 || l.shortcut == nil || len(l.rule.Ladder.Steps) > 0 || c.Hit != l.hit {
+		return false
+	}
+	b, receipt := l.shortcut(c.Key)
+	if b.Answer != store.Admitted {
+		return false
+	}
+	c.Verdict = algo.Verdict{
+		Allowed: true, Spent: true, Used: c.Hit.Capacity - b.Remaining,
+		Remaining: b.Remaining, Reset: b.Reset, Receipt: receipt,
+	}
+	return true
 }
 
 // Look is Decide without any effect.

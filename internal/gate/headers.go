@@ -73,24 +73,14 @@ func tighterQuota(lines []string, c *store.Check) bool {
 	return false
 }
 
-// setLegacy cuts its three values from one string and one array, because it
-// runs on every request.
 func setLegacy(h http.Header, c *store.Check) {
-	var buf [48]byte
-	b := strconv.AppendInt(buf[:0], c.Hit.Capacity, 10)
-	limitEnd := len(b)
-	b = strconv.AppendInt(b, c.Verdict.Remaining, 10)
-	remainingEnd := len(b)
-	b = strconv.AppendInt(b, seconds(algo.Duration(c.Verdict.Reset)), 10)
-
-	text := string(b)
-	values := []string{text[:limitEnd], text[limitEnd:remainingEnd], text[remainingEnd:]}
-	h[headerLimit] = values[0:1:1]
-	h[headerRemaining] = values[1:2:2]
+	n := new(numerals)
+	h[headerLimit] = n.add(c.Hit.Capacity)
+	h[headerRemaining] = n.add(c.Verdict.Remaining)
 	if c.Verdict.Reset == algo.Never {
 		delete(h, headerReset)
 	} else {
-		h[headerReset] = values[2:3:3]
+		h[headerReset] = n.add(seconds(algo.Duration(c.Verdict.Reset)))
 	}
 }
 

@@ -81,7 +81,7 @@ func FromHTTP(c *Config, live *http.Request) *Request {
 	r.live, r.header, r.appRoute = live, live.Header, live.Pattern
 	r.method, r.host, r.peer = live.Method, live.Host, live.RemoteAddr
 	if live.URL != nil {
-		r.rawPath, r.query = sentPath(live.URL), live.URL.RawQuery
+		r.query = live.URL.RawQuery
 	}
 	return r
 }
@@ -139,6 +139,9 @@ func (r *Request) Header(name string) []string {
 // Path returns the readings of the path.
 func (r *Request) Path() *urlpath.Path {
 	if !r.hasPath {
+		if r.live != nil && r.live.URL != nil {
+			r.rawPath = sentPath(r.live.URL)
+		}
 		r.path, r.hasPath = urlpath.Parse(r.rawPath), true
 	}
 	return &r.path

@@ -14,6 +14,7 @@ type boundRule struct {
 	limiter       *engine.Limiter
 	match, except matcher
 	overrides     []override
+	always        bool // it covers every request
 	counts        bool // it counts outcomes
 	watches       bool // it counts outcomes or resets on them
 }
@@ -33,6 +34,7 @@ func bind(rule *Rule, s store.Store) (*boundRule, error) {
 		match:     newMatcher(rule.Match),
 		except:    newMatcher(rule.Except),
 		overrides: overrides,
+		always:    rule.Match.IsZero() && rule.Except.IsZero(),
 		counts:    !rule.Count.IsZero(),
 		watches:   !rule.Count.IsZero() || !rule.ResetOn.IsZero(),
 	}, nil

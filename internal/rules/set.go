@@ -58,11 +58,17 @@ func (s *Set) Judge(ctx context.Context, r *request.Request) (*Judgement, error)
 	j.found = s.index.find(r, j.found)
 	for _, i := range j.found {
 		rule := s.rules[i]
-		fit, covered := rule.match.covers(r)
-		if !covered || rule.except.excepts(r) || rule.Code.excepts(r.HTTP()) {
+		j.matched = matched{request: r, caseSensitive: rule.Match.CaseSensitive}
+		if !rule.always {
+			fit, covered := rule.match.covers(r)
+			if !covered || rule.except.excepts(r) {
+				continue
+			}
+			j.matched.fit = fit
+		}
+		if rule.Code.excepts(r.HTTP()) {
 			continue
 		}
-		j.matched = matched{fit, r, rule.Match.CaseSensitive}
 		if err := j.take(rule, &j.matched, ownCost); err != nil {
 			j.Free()
 			return nil, err
