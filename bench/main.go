@@ -14,7 +14,7 @@ import (
 )
 
 func groups() []group {
-	return []group{memoryGroup()}
+	return []group{memoryGroup(), middlewareGroup()}
 }
 
 func main() {
