@@ -1,0 +1,65 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/redisconn"
+	"github.com/stint/stint/internal/redisscript"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/store"
+)
+
+// driver is the remote.Driver that runs the script over a connection.
+type driver struct {
+	conn   *redisconn.Conn
+	script *redisscript.Script
+}
+
+func newDriver(conn *redisconn.Conn, testClock func() time.Time) *driver {
+	return &driver{conn: conn, script: redisscript.New(testClock)}
+}
+
+// Conn lets others share the connection.
+func (d *driver) Conn() *redisconn.Conn { return d.conn }
+
+// Atomic is false until the first connection, as any address may prove a cluster's.
+func (d *driver) Atomic() bool { return d.conn.Whole() }
+
+func (d *driver) Server(name string) string { return d.conn.Server(name) }
+
+func (d *driver) Decide(ctx context.Context, checks []store.Check) error {
+	return d.do(func(client rueidis.Client) error { return d.script.Decide(ctx, client, checks) })
+}
+
+func (d *driver) Amend(ctx context.Context, check *store.Check, change algo.Change) error {
+	return d.do(func(client rueidis.Client) error { return d.script.Amend(ctx, client, check, change) })
+}
+
+// Claim takes two commands, since SET has NX together with GET only from Redis 7.
+func (d *driver) Claim(ctx context.Context, name, value string, ttl time.Duration) (held string, err error) {
+	err = d.do(func(client rueidis.Client) error {
+		err := client.Do(ctx, client.B().Set().Key(name).Value(value).Nx().Px(ttl).Build()).Error()
+		if !rueidis.IsRedisNil(err) {
+			held = value
+			return err
+		}
+		held, err = client.Do(ctx, client.B().Get().Key(name).Build()).ToString()
+		return err
+	})
+	return held, err
+}
+
+func (d *driver) Close() { d.conn.Close() }
+
+func (d *driver) do(call func(rueidis.Client) error) error {
+	err := d.conn.Do(call)
+	if err != nil && redisconn.Rejected(err) {
+		return fmt.Errorf("%w: %w", remote.ErrRejected, err)
+	}
+	return err
+}
