@@ -1,0 +1,17 @@
+package redisstore
+
+import (
+	"time"
+
+	"github.com/stint/stint/internal/remote"
+)
+
+// Clock stands in for the server's clock.
+func Clock(now func() time.Time) Option {
+	return Option{func(c *remote.Config) { c.Clock = now }}
+}
+
+// AlwaysAsk repeats no refusal from memory.
+func AlwaysAsk() Option {
+	return Option{func(c *remote.Config) { c.AlwaysAsk = true }}
+}
