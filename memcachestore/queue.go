@@ -43,20 +43,28 @@ func (d *driver) submit(ctx context.Context, check *store.Check, change algo.Cha
 		return algo.Verdict{}, remote.ErrClosed
 	}
 
-	var err error
-	select {
-	case err = <-c.done:
-		if err == nil {
-			return c.verdict, nil
-		}
-	case <-ctx.Done():
-		err = ctx.Err()
+	err := c.wait()
+	if err == nil {
+		return c.verdict, nil
 	}
 	// A swap lost a moment ago shows that the server is well, and where the time went.
 	if lost := q.lost.Load(); errors.Is(err, context.DeadlineExceeded) && lost != nil && time.Since(*lost) < d.timeout/2 {
 		err = remote.ErrContended
 	}
 	return algo.Verdict{}, err
+}
+
+// wait prefers an answer to a deadline that came at the same time.
+func (c *call) wait() error {
+	select {
+	case err := <-c.done:
+		return err
+	case <-c.ctx.Done():
+		if len(c.done) > 0 {
+			return <-c.done
+		}
+		return c.ctx.Err()
+	}
 }
 
 // enqueue returns nil if the driver is closed.
