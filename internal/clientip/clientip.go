@@ -66,13 +66,13 @@ type Client struct {
 // Resolve returns the client behind peer, which may carry a port. It does not
 // allocate. header may be nil.
 func (r *Resolver) Resolve(peer string, header http.Header) Client {
-	client := parseHop(peer)
-	if !client.Addr.IsValid() {
-		return Client{text: cmp.Or(client.text, "unknown")}
+	addr, text := parseHop(peer)
+	if !addr.IsValid() {
+		return Client{text: cmp.Or(text, "unknown")}
 	}
-	if !r.Trusts(client.Addr) {
-		r.warnOnce(client.Addr, header)
-		return client
+	if !r.Trusts(addr) {
+		r.warnOnce(addr, header)
+		return Client{addr, text}
 	}
 	for _, line := range slices.Backward(header[r.header]) {
 		for line != "" {
@@ -83,17 +83,17 @@ func (r *Resolver) Resolve(peer string, header http.Header) Client {
 			if r.header == "Forwarded" {
 				hop = forwardedFor(hop)
 			}
-			next := parseHop(hop)
-			if !next.Addr.IsValid() {
+			next, nextText := parseHop(hop)
+			if !next.IsValid() {
 				// Nobody vouches for what lies further left.
-				return client
+				return Client{addr, text}
 			}
-			if client = next; !r.Trusts(client.Addr) {
-				return client
+			if addr, text = next, nextText; !r.Trusts(addr) {
+				return Client{addr, text}
 			}
 		}
 	}
-	return client
+	return Client{addr, text}
 }
 
 // Header returns the canonical name of the header that trusted proxies set.

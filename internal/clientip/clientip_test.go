@@ -69,7 +69,8 @@ func TestResolve(t *testing.T) {
 
 func TestIPv6Prefix(t *testing.T) {
 	for bits, want := range map[int]string{48: "2001:db8:1::/48", 128: "2001:db8:1:2::3"} {
-		if got := resolver(t, Config{IPv6Prefix: bits}).Key(parseHop("2001:db8:1:2::3")); got != want {
+		r := resolver(t, Config{IPv6Prefix: bits})
+		if got := r.Key(r.Resolve("2001:db8:1:2::3", nil)); got != want {
 			t.Errorf("/%d: got %s, want %s", bits, got, want)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // ParseAddr reads an address with or without a port, brackets or a zone. The
 // result has no zone and is never IPv4-mapped.
 func ParseAddr(text string) (netip.Addr, bool) {
-	addr := parseHop(text).Addr
+	addr, _ := parseHop(text)
 	return addr, addr.IsValid()
 }
 
@@ -35,24 +35,24 @@ func canonicalPrefix(p netip.Prefix) netip.Prefix {
 	return p.Masked()
 }
 
-// parseHop reads a peer or one hop of a header. If it is no address, the
-// result holds only its text, without the port.
-func parseHop(hop string) Client {
-	if client, ok := parsePlain(hop); ok {
-		return client
+// parseHop reads a peer or one hop of a header. The text is its key, if the hop
+// spells that or is no address, without the port.
+func parseHop(hop string) (addr netip.Addr, text string) {
+	if addr, text = parsePlain(hop); text != "" {
+		return addr, text
 	}
 	return parseAny(hop)
 }
 
 // parsePlain reads in one pass what most peers are: an IPv4 address as netip
-// spells it, perhaps with a port.
-func parsePlain(hop string) (Client, bool) {
+// spells it, perhaps with a port. For anything else the text is empty.
+func parsePlain(hop string) (addr netip.Addr, text string) {
 	var octets [4]byte
 	end := 0
 	for i := range octets {
 		if i > 0 {
 			if end == len(hop) || hop[end] != '.' {
-				return Client{}, false
+				return netip.Addr{}, ""
 			}
 			end++
 		}
@@ -61,21 +61,21 @@ func parsePlain(hop string) (Client, bool) {
 			n = n*10 + uint(hop[end]-'0')
 		}
 		if digits := end - start; digits == 0 || digits > 3 || n > 255 || digits > 1 && hop[start] == '0' {
-			return Client{}, false
+			return netip.Addr{}, ""
 		}
 		octets[i] = byte(n)
 	}
 	for i := end; i < len(hop); i++ {
 		if i == end && hop[i] != ':' || i > end && !isDigit(hop[i]) {
-			return Client{}, false
+			return netip.Addr{}, ""
 		}
 	}
-	return Client{Addr: netip.AddrFrom4(octets), text: hop[:end]}, true
+	return netip.AddrFrom4(octets), hop[:end]
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
-func parseAny(hop string) Client {
+func parseAny(hop string) (addr netip.Addr, text string) {
 	hop = strings.Trim(hop, " \t\"")
 	if inner, bracketed := strings.CutPrefix(hop, "["); bracketed {
 		hop, _, _ = strings.Cut(inner, "]")
@@ -85,9 +85,9 @@ func parseAny(hop string) Client {
 	addr, err := netip.ParseAddr(hop)
 	if err != nil || addr.Is4() {
 		// netip accepts one spelling of an IPv4 address, so this is its key.
-		return Client{Addr: addr, text: hop}
+		return addr, hop
 	}
-	return Client{Addr: addr.Unmap().WithZone("")}
+	return addr.Unmap().WithZone(""), ""
 }
 
 // forwardedFor returns the for= value of one element of a Forwarded header,

@@ -14,13 +14,13 @@ func TestThePlainPathAgreesWithTheGeneralOne(t *testing.T) {
 	plain := 0
 	for range 20_000 {
 		hop := octet() + "." + octet() + "." + octet() + pick(".", ".", ".", "") + octet() + pick("", ":80", ":", ":8:0", ":x", " ", "%e")
-		got, ok := parsePlain(hop)
-		if !ok {
+		addr, text := parsePlain(hop)
+		if text == "" {
 			continue
 		}
 		plain++
-		if want := parseAny(hop); got != want {
-			t.Fatalf("%q: got %v, want %v", hop, got, want)
+		if wantAddr, wantText := parseAny(hop); addr != wantAddr || text != wantText {
+			t.Fatalf("%q: got %v %q, want %v %q", hop, addr, text, wantAddr, wantText)
 		}
 	}
 	if plain < 1000 {

@@ -75,12 +75,12 @@ func tighterQuota(lines []string, c *store.Check) bool {
 
 func setLegacy(h http.Header, c *store.Check) {
 	n := new(numerals)
-	h[headerLimit] = n.add(c.Hit.Capacity)
-	h[headerRemaining] = n.add(c.Verdict.Remaining)
+	h[headerLimit] = n.set(0, c.Hit.Capacity)
+	h[headerRemaining] = n.set(1, c.Verdict.Remaining)
 	if c.Verdict.Reset == algo.Never {
 		delete(h, headerReset)
 	} else {
-		h[headerReset] = n.add(seconds(algo.Duration(c.Verdict.Reset)))
+		h[headerReset] = n.set(2, seconds(algo.Duration(c.Verdict.Reset)))
 	}
 }
 

@@ -5,29 +5,25 @@ import (
 	"unsafe"
 )
 
-// numerals holds up to three header values, text and all, in one allocation.
-// Every limited response needs them, and strconv would take a tenth of its time.
+// numerals holds three header values, text and all, in one allocation. Every
+// limited response needs them.
 type numerals struct {
-	values         [3]string
-	digits         [30]byte // filled from the end
-	count, written uint8
+	values [3]string
+	digits [3][10]byte
 }
 
-// add returns the header value for n.
-func (s *numerals) add(n int64) []string {
-	i := int(s.count)
-	s.count++
+// set makes n the value at i, once, and returns it as a header holds it.
+func (s *numerals) set(i int, n int64) []string {
 	if n < 0 || n >= 1e10 {
 		s.values[i] = strconv.FormatInt(n, 10)
 		return s.values[i : i+1 : i+1]
 	}
-	end := len(s.digits) - int(s.written)
-	start := end
-	for rest := uint64(n); rest > 0 || start == end; rest /= 10 {
+	digits := &s.digits[i]
+	start := len(digits)
+	for rest := uint64(n); rest > 0 || start == len(digits); rest /= 10 {
 		start--
-		s.digits[start] = '0' + byte(rest%10)
-		s.written++
+		digits[start] = '0' + byte(rest%10)
 	}
-	s.values[i] = unsafe.String(&s.digits[start], end-start) //nolint:gosec // these bytes are never written again
+	s.values[i] = unsafe.String(&digits[start], len(digits)-start) //nolint:gosec // these bytes are never written again
 	return s.values[i : i+1 : i+1]
 }

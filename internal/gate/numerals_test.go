@@ -11,7 +11,7 @@ func TestNumeralsSpellAsStrconvDoes(t *testing.T) {
 	for _, a := range edges {
 		for _, b := range edges {
 			s := new(numerals)
-			values := [][]string{s.add(a), s.add(b), s.add(a)}
+			values := [][]string{s.set(0, a), s.set(1, b), s.set(2, a)}
 			_ = append(values[0], "as Header.Add would")
 			for i, n := range []int64{a, b, a} {
 				if want := []string{strconv.FormatInt(n, 10)}; !slices.Equal(values[i], want) {

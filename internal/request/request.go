@@ -153,14 +153,14 @@ func (r *Request) Addr() netip.Addr { return r.resolve().Addr }
 // IP returns the key of the client's address, which is never empty.
 func (r *Request) IP() string {
 	if r.clientKey == "" {
-		r.clientKey = r.config.Clients.Key(r.resolve())
+		r.clientKey = r.config.Clients.Key(*r.resolve())
 	}
 	return r.clientKey
 }
 
-func (r *Request) resolve() clientip.Client {
+func (r *Request) resolve() *clientip.Client {
 	if !r.hasClient {
 		r.client, r.hasClient = r.config.Clients.Resolve(r.peer, r.header), true
 	}
-	return r.client
+	return &r.client
 }

@@ -24,9 +24,10 @@ const ownCost = -1
 // read c.
 func (j *Judgement) take(rule *boundRule, c caller, cost int64) error {
 	start := len(j.values)
-	check, limited, f := j.checkOf(rule, c, cost)
+	var check engine.Check
+	limited, f := j.checkOf(&check, rule, c, cost)
 	if limited {
-		return j.add(rule, check, start)
+		return j.add(rule, &check, start)
 	}
 	j.dropValues(start)
 	if f.err == nil || rule.Shadow || isMissing(f.err) && rule.OnMissing == MissingSkip {
@@ -48,42 +49,45 @@ func resultOf(err error) Result {
 	return Unreadable
 }
 
-// checkOf returns rule's check of c, unless c is unlimited or there is a fault.
-func (j *Judgement) checkOf(rule *boundRule, c caller, cost int64) (check engine.Check, limited bool, f fault) {
+// checkOf sets check to rule's check of c, unless c is unlimited or there is a fault.
+func (j *Judgement) checkOf(check *engine.Check, rule *boundRule, c caller, cost int64) (limited bool, f fault) {
 	override, f := rule.overrideFor(c)
 	if f.err != nil || override != nil && override.Unlimited {
-		return check, false, f
+		return false, f
 	}
 	key, f := j.keyOf(rule, c)
 	if f.err != nil {
-		return check, false, f
+		return false, f
 	}
 	if cost == ownCost {
 		if cost, f = rule.costOf(c); f.err != nil {
-			return check, false, f
+			return false, f
 		}
 	}
-	check = rule.limiter.For(key).WithCost(cost)
+	*check = rule.limiter.For(key)
+	if cost != 1 {
+		*check = check.WithCost(cost)
+	}
 	if rule.Distinct != nil {
 		value, f := rule.resolve(c, rule.Distinct)
 		if f.err != nil {
-			return check, false, f
+			return false, f
 		}
-		check = check.WithValue(value.encoded())
+		*check = check.WithValue(value.encoded())
 	}
 	if override != nil {
-		check = check.WithN(override.Limit.N)
+		*check = check.WithN(override.Limit.N)
 		if override.Limit.Burst != 0 {
-			check = check.WithBurst(override.Limit.Burst)
+			*check = check.WithBurst(override.Limit.Burst)
 		}
 	}
 	if rule.Code != nil {
-		rule.Code.adjust(j.matched.request.HTTP(), &check)
+		rule.Code.adjust(j.matched.request.HTTP(), check)
 	}
 	if rule.counts {
-		check = check.Counted() // a ready limiter may not know
+		*check = check.Counted() // a ready limiter may not know
 	}
-	return check, true, fault{}
+	return true, fault{}
 }
 
 // keyOf returns rule's key for c, and appends its parts to j.values.

@@ -95,8 +95,8 @@ func (j *Judgement) KeyOf(i int) []Value {
 }
 
 // add takes check, whose key is j.values[start:], into the decision.
-func (j *Judgement) add(rule *boundRule, check engine.Check, start int) error {
-	err := j.Decision.Add(check)
+func (j *Judgement) add(rule *boundRule, check *engine.Check, start int) error {
+	err := j.Decision.Add(*check)
 	if len(j.Decision.Checks) > len(j.applied) {
 		j.applied = append(j.applied, applied{rule, start, len(j.values)})
 	} else {
