@@ -5,8 +5,8 @@
 -- key is read and found sound before any is written, and no check needs a table.
 -- The only write is SET, so a full server refuses the first one or none.
 --
--- Returns the answers from i on, and the Plan of the whole batch. It returns
--- nothing, and writes nothing, if an ask lacks the calendar window of now.
+-- Puts each answer in its ask's place, and returns the Plan of the whole batch.
+-- It returns nil, and writes nothing, if an ask lacks the calendar window of now.
 local function decide(i, now, shift, anyLocked, anyRefused)
   local key, ask = KEYS[i], ARGV[i]
   local kind, intent, shadow, cost, most, n, span = struct.unpack($ASK, ask)
@@ -19,7 +19,7 @@ local function decide(i, now, shift, anyLocked, anyRefused)
   local used, room, whole, body, keepAfter, usedAfter, wholeAfter, ends, prior, serial =
     judge(value, keep, now, kind, maySpend and cost, most, n, span, ask)
   if not used then
-    return
+    return nil
   elseif most < 0 then
     room = $NEVER
   end
@@ -27,17 +27,17 @@ local function decide(i, now, shift, anyLocked, anyRefused)
   if shadow == 0 then
     anyLocked, anyRefused = anyLocked or locked, anyRefused or locked or room > now
   end
-  local rest = ''
   if i < #KEYS then
-    rest, anyLocked, anyRefused = decide(i + 1, now, shift, anyLocked, anyRefused)
-    if not rest then
-      return
+    anyLocked, anyRefused = decide(i + 1, now, shift, anyLocked, anyRefused)
+    if anyLocked == nil then
+      return nil
     end
   end
 
   if body and not anyRefused then
     save(key, kind, strikes, lockEnd, forget, keepAfter, body, shift)
-    return struct.pack($ANSWER, $SPEND, remembered, usedAfter, room, wholeAfter, lockEnd, ends, prior, serial) .. rest, anyLocked, anyRefused
+    ARGV[i] = struct.pack($ANSWER, $SPEND, remembered, usedAfter, room, wholeAfter, lockEnd, ends, prior, serial)
+    return anyLocked, anyRefused
   end
 
   local action = $LEAVE
@@ -47,7 +47,11 @@ local function decide(i, now, shift, anyLocked, anyRefused)
     action, remembered, lockEnd = $LOCK_OUT, math.min(remembered + 1, $MAX_STEPS), now + step
     save(key, kind, remembered, lockEnd, lockEnd + memory, keep, string.sub(value, $BODY_AT), shift)
   end
-  return struct.pack($ANSWER, action, remembered, used, room, whole, lockEnd, 0, 0, 0) .. rest, anyLocked, anyRefused
+  ARGV[i] = struct.pack($ANSWER, action, remembered, used, room, whole, lockEnd, 0, 0, 0)
+  return anyLocked, anyRefused
 end
 
-return struct.pack('<d', now) .. (decide(1, now, expiryShift, false, false) or '')
+if decide(1, now, expiryShift, false, false) == nil then
+  return struct.pack('<d', now)
+end
+return struct.pack('<d', now) .. table.concat(ARGV, '', 1, #KEYS)
