@@ -10,7 +10,7 @@ import (
 	"github.com/stint/stint/internal/algo"
 )
 
-// Unlimited, given to WithN, exempts a check from its rule.
+// Unlimited exempts a check from its rule, when given to WithN.
 const Unlimited int64 = math.MaxInt64
 
 // tooCostly stands for every cost that no limit could admit, which keeps sums
