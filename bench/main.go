@@ -14,7 +14,7 @@ import (
 )
 
 func groups() []group {
-	return []group{memoryGroup(), middlewareGroup()}
+	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup()}
 }
 
 func main() {
