@@ -40,15 +40,38 @@ func (g *Guard) trip(b *breaker, c *store.Check, fault error) {
 	look[0].Hit.Look = true
 	g.background(func() {
 		g.config.Logger.Error("the store has failed, so each rule answers as its on_store_error says", "server", b.server, "error", fault)
-		for !answered(g.driver.Decide(g.deadlines.next(), look)) {
-			if !g.sleep(probeEvery) {
-				return
-			}
+		if !g.probe(b, look, fault) {
+			return
 		}
 		b.replies.Add(1) // so that a call from before the recovery cannot open it again
 		b.fault.Store(nil)
 		g.config.Logger.Info("the store answers again", "server", b.server)
 	})
+}
+
+// probe reads until the server answers, and reports false if the guard was
+// closed first. It passes on a new cause, since the first is often just a cut
+// connection, and only the next one shows that the password has changed.
+func (g *Guard) probe(b *breaker, look []store.Check, logged error) bool {
+	var quietUntil time.Time
+	for {
+		err := g.driver.Decide(g.deadlines.next(), look)
+		if answered(err) {
+			return true
+		}
+		if g.closing.Err() != nil {
+			return false
+		}
+		fault := g.explain(err)
+		b.fault.Store(&fault)
+		if fault.Error() != logged.Error() && time.Now().After(quietUntil) {
+			logged, quietUntil = fault, time.Now().Add(logEvery)
+			g.config.Logger.Error("the store is still failing", "server", b.server, "error", fault)
+		}
+		if !g.sleep(probeEvery) {
+			return false
+		}
+	}
 }
 
 // sleep reports false if the guard was closed first.

@@ -39,6 +39,19 @@ func TestASilentStoreCostsOneTimeout(t *testing.T) {
 	})
 }
 
+func TestANewCauseOfAnOutageIsPassedOn(t *testing.T) {
+	bubble(t, func(p *tap, s site) {
+		hit := s.limiter("two", stint.Fixed(2, time.Hour)).For("k")
+		p.intercept(func(context.Context, *store.Check) error { return io.EOF })
+		s.expect("a", hit)
+		p.intercept(func(context.Context, *store.Check) error { return fmt.Errorf("wrong password, try %d", p.calls.Load()) })
+		time.Sleep(90 * time.Second)
+		if d := s.expect("a", hit); !strings.Contains(d.Cause.Error(), "wrong password") || s.log.count("wrong password") != 2 {
+			t.Errorf("the cause is %q, logged %d times; want the latest, once a minute", d.Cause, s.log.count("wrong password"))
+		}
+	})
+}
+
 func TestOneSlowCallAmongAnsweredOnesOpensNoBreaker(t *testing.T) {
 	bubble(t, func(p *tap, s site) {
 		slow, quick := s.limiter("slow", stint.Fixed(9, time.Hour)), s.limiter("quick", stint.Fixed(9, time.Hour))

@@ -1,0 +1,64 @@
+// Package storeurl opens whichever store a URL names. It is for programs that
+// let their user choose, since it compiles every store in.
+package storeurl
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/memcachestore"
+	"github.com/stint/stint/memstore"
+	"github.com/stint/stint/redisstore"
+)
+
+var errUnknown = errors.New(`unknown store; use one of
+  memory
+  redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS
+  redis+cluster://HOST,HOST
+  redis+sentinel://HOST,HOST/NAME
+  memcached://HOST,HOST`)
+
+// A Store is any store, to be closed after use.
+type Store interface {
+	store.Store
+	io.Closer
+}
+
+// Config sets up a store. The zero value is the default. A shared store takes
+// its secret from STINT_SECRET.
+type Config struct {
+	Prefix  string        // of the names in a shared store
+	Timeout time.Duration // of a call to a shared store
+	MaxKeys int           // in memory, which is also where a shared store falls back
+	Logger  *slog.Logger
+}
+
+// Open opens the store that url names. No error repeats url, which may hold a
+// password.
+func Open(url string, c Config) (Store, error) {
+	url = strings.TrimSpace(url)
+	switch scheme, rest, hasScheme := strings.Cut(strings.ToLower(url), "://"); {
+	case scheme == "memory" && rest == "":
+		return memstore.New(memstore.MaxKeys(c.MaxKeys), memstore.Logger(c.Logger)), nil
+	case !hasScheme:
+	case strings.HasPrefix(scheme, "redis"), strings.HasPrefix(scheme, "valkey"):
+		return opened(redisstore.Open(url,
+			redisstore.Prefix(c.Prefix), redisstore.Timeout(c.Timeout), redisstore.MaxLocalKeys(c.MaxKeys), redisstore.Logger(c.Logger)))
+	case strings.HasPrefix(scheme, "memcache"):
+		return opened(memcachestore.Open(url,
+			memcachestore.Prefix(c.Prefix), memcachestore.Timeout(c.Timeout), memcachestore.MaxLocalKeys(c.MaxKeys), memcachestore.Logger(c.Logger)))
+	}
+	return nil, errUnknown
+}
+
+// opened keeps a nil pointer from becoming a Store that is not nil.
+func opened(s Store, err error) (Store, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
