@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,4 +71,18 @@ func noArguments(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes only flags; put quotes round a value that has spaces", cmd.Name())
 	}
 	return nil
+}
+
+var login = regexp.MustCompile(`://.*(@|password=).*`)
+
+// withoutLogins hides the URLs with a password that a message repeats from args,
+// as pflag's do when a URL lands where no URL belongs.
+func withoutLogins(message string, args []string) string {
+	for _, arg := range args {
+		if secret := login.FindString(arg); secret != "" {
+			quoted := strconv.Quote(secret)
+			message = strings.NewReplacer(secret, "://...", quoted[1:len(quoted)-1], "://...").Replace(message)
+		}
+	}
+	return message
 }

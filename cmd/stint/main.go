@@ -65,7 +65,7 @@ func run(ctx context.Context, root *cobra.Command, args []string, stdout, stderr
 		fmt.Fprintln(stderr, err)
 		return exitFailed
 	}
-	fmt.Fprintf(stderr, "stint: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+	fmt.Fprintf(stderr, "stint: %s\nRun '%s --help' for usage.\n", withoutLogins(err.Error(), args), cmd.CommandPath())
 	return exitUsage
 }
 

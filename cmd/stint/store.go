@@ -2,37 +2,51 @@ package main
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/stint/stint/internal/notation"
-	"github.com/stint/stint/internal/store"
-	"github.com/stint/stint/memstore"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/storeurl"
 )
 
 type storeFlags struct {
-	url     string // may hold a password, so no message repeats it
-	maxKeys int
-}
-
-type openStore interface {
-	store.Store
-	io.Closer
+	url    string // may hold a password, so no message repeats it
+	config storeurl.Config
 }
 
 func (f *storeFlags) define(flags *pflag.FlagSet) {
-	flags.StringVar(&f.url, "store", "memory", "`STORE` that keeps count: memory")
-	parsedVar(flags, &f.maxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
+	flags.StringVar(&f.url, "store", "memory", "`STORE` that keeps count: memory, or a redis:// or memcached:// URL and the same STINT_SECRET on every instance")
+	parsedVar(flags, &f.config.Prefix, parsePrefix, "prefix", remote.DefaultPrefix, "`TEXT` that starts every name in a shared store")
+	parsedVar(flags, &f.config.Timeout, parseStoreTimeout, "store-timeout", remote.DefaultTimeout.String(), "`TIME` that a call to a shared store may take")
+	parsedVar(flags, &f.config.MaxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
 }
 
-func (f *storeFlags) open(logger *slog.Logger) (openStore, error) {
-	if name := strings.TrimSuffix(strings.TrimSpace(f.url), "://"); !strings.EqualFold(name, "memory") {
-		return nil, errors.New("--store: unknown store; use memory")
+func (f *storeFlags) open(logger *slog.Logger) (storeurl.Store, error) {
+	f.config.Logger = logger
+	counts, err := storeurl.Open(f.url, f.config)
+	if err != nil {
+		return nil, fmt.Errorf("--store: %w", err)
 	}
-	return memstore.New(memstore.MaxKeys(f.maxKeys), memstore.Logger(logger)), nil
+	return counts, nil
+}
+
+func parsePrefix(text string) (string, error) {
+	config := remote.Config{Prefix: strings.TrimSpace(text)}
+	err := config.Complete()
+	return config.Prefix, err
+}
+
+func parseStoreTimeout(text string) (time.Duration, error) {
+	timeout, err := notation.ParseDuration(text)
+	if err == nil && (timeout < time.Millisecond || timeout > time.Hour) {
+		err = errors.New("use from 1ms to 1h")
+	}
+	return timeout, err
 }
 
 func parseMaxKeys(text string) (int, error) {
