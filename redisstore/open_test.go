@@ -211,7 +211,14 @@ func TestOwnClient(t *testing.T) {
 // It is not parallel, so that the goroutines it counts are its own.
 func TestCloseLeavesNothing(t *testing.T) {
 	server, frozen := testserver.Redis(t), testserver.Redis(t)
+	node, group := testserver.Redis(t, "--cluster-enabled", "yes"), testserver.Sentinel(t)
+	node.Do("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 	before := runtime.NumGoroutine()
+	for _, url := range []string{node.URL(), group.URL()} {
+		s := open(t, url)
+		allow(t, limiter(t, s, "r", room), "k")
+		s.Close()
+	}
 	for i := range 1000 {
 		s := open(t, server.URL())
 		leaves(t, int64(room-1-i), limiter(t, s, "r", room), "k")

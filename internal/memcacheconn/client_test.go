@@ -27,7 +27,7 @@ func open(t *testing.T, url string) *Client {
 func TestSpellingsOfAURL(t *testing.T) {
 	for url, want := range map[string]string{
 		"memcached://a":                         "a:11211",
-		" MEMCACHED://B:1, a ,b:01,/\r\n":       "a:11211 b:1",
+		"  MEMCACHED://B:1, a ,b:01,/ \r\n":     "a:11211 b:1",
 		"memcached://[::1],[0:0::1]:11211":      "[::1]:11211",
 		"memcached://10.0.0.1:9,my_cache.local": "10.0.0.1:9 my_cache.local:11211",
 	} {

@@ -34,6 +34,7 @@ type Conn struct {
 
 	state    atomic.Pointer[state]
 	slots    atomic.Pointer[slotMap]
+	calls    atomic.Int64 // under way
 	redialAt atomic.Int64
 
 	closing context.Context //nolint:containedctx // ends with the Conn, and so does its goroutine
@@ -45,6 +46,11 @@ type Conn struct {
 type state struct {
 	client rueidis.Client
 	fault  error
+
+	// lone, on a standalone server, takes a call when no other is under way. Once
+	// two calls have met on a connection, rueidis hands every later one to other
+	// goroutines, which makes a round trip on a near server a quarter longer.
+	lone rueidis.Client
 }
 
 func newConn(label string, timeout time.Duration, first state) *Conn {
@@ -100,10 +106,7 @@ func Open(url string, timeout time.Duration, logger *slog.Logger) (*Conn, error)
 // Borrow uses a client that belongs to someone else, and never closes it.
 func Borrow(client rueidis.Client, timeout time.Duration) *Conn {
 	c := newConn("redis", timeout, state{client: client})
-	if client.Mode() == rueidis.ClientModeCluster {
-		c.survey(client)
-		c.running.Go(func() { c.follow(client) })
-	}
+	c.follow(client)
 	return c
 }
 
@@ -111,13 +114,10 @@ func Borrow(client rueidis.Client, timeout time.Duration) *Conn {
 // the one before: a mistake, or nil for success or a passing fault.
 func (c *Conn) join(options rueidis.ClientOption, report func(mistake error)) {
 	for last := "nothing yet"; ; {
-		client, err := connect(c.closing, options)
+		joined, err := connect(c.closing, options)
 		if err == nil {
-			c.state.Store(&state{client: client})
-			if client.Mode() == rueidis.ClientModeCluster {
-				c.survey(client)
-				defer c.follow(client)
-			}
+			c.state.Store(joined)
+			c.follow(joined.client)
 			report(nil)
 			return
 		}
@@ -135,17 +135,22 @@ func (c *Conn) join(options rueidis.ClientOption, report func(mistake error)) {
 	}
 }
 
-// follow keeps the map of a cluster current.
+// follow maps the slots of a cluster, and keeps the map current until Close.
 func (c *Conn) follow(client rueidis.Client) {
-	for c.sleep(surveyEvery) {
-		c.survey(client)
+	if client.Mode() != rueidis.ClientModeCluster {
+		return
 	}
-}
-
-func (c *Conn) survey(client rueidis.Client) {
-	if m := survey(c.closing, client, c.timeout); m != nil {
-		c.slots.Store(&m)
+	update := func() {
+		if m := survey(c.closing, client, c.timeout); m != nil {
+			c.slots.Store(&m)
+		}
 	}
+	update()
+	c.running.Go(func() {
+		for c.sleep(surveyEvery) {
+			update()
+		}
+	})
 }
 
 // sleep reports false if c was closed first.
@@ -180,7 +185,12 @@ func (c *Conn) Do(call func(rueidis.Client) error) error {
 	if s.client == nil {
 		return s.fault
 	}
-	err := call(s.client)
+	client := s.client
+	if c.calls.Add(1) == 1 && s.lone != nil {
+		client = s.lone
+	}
+	defer c.calls.Add(-1)
+	err := call(client)
 	if err == nil || c.target == nil {
 		return err
 	}
@@ -209,8 +219,11 @@ func (c *Conn) Close() {
 	}
 	defer time.AfterFunc(closeGrace, c.sockets.cutAll).Stop()
 	c.running.Wait()
-	if client := c.state.Load().client; client != nil {
-		client.Close()
+	s := c.state.Load()
+	for _, client := range []rueidis.Client{s.client, s.lone} {
+		if client != nil {
+			client.Close()
+		}
 	}
 	c.sockets.wait()
 }

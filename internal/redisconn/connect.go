@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	bufferBytes = 64 << 10
+	bufferBytes   = 64 << 10
+	loneRingScale = 3 // a queue of 8, for one call and a PING
 
 	// idleWait is the least that a reply to rueidis's own PING may take before it
 	// gives up the connection.
@@ -37,6 +38,7 @@ func (t *target) options(timeout time.Duration, s *sockets) (rueidis.ClientOptio
 
 		// Redis runs on one core, which does least for one deep pipeline.
 		PipelineMultiplex:   -1,
+		AlwaysPipelining:    t.topology == standalone, // which also notices a hang-up at once
 		ReadBufferEachConn:  bufferBytes,
 		WriteBufferEachConn: bufferBytes,
 	}
@@ -56,38 +58,50 @@ func (t *target) options(timeout time.Duration, s *sockets) (rueidis.ClientOptio
 
 var errSentinel = errors.New("the server is a sentinel")
 
-// connect makes one try. A lone address that proves to be a node of a cluster
+// connect makes one try. A single address that proves to be a node of a cluster
 // gives a client of that cluster.
-func connect(ctx context.Context, options rueidis.ClientOption) (rueidis.Client, error) {
-	client, err := rueidis.NewClient(options)
-	if err != nil {
-		if client != nil {
-			client.Close()
-		}
-		return nil, err
-	}
-	if !options.ForceSingleClient {
-		return client, nil
+func connect(ctx context.Context, options rueidis.ClientOption) (*state, error) {
+	client, err := newClient(options)
+	if err != nil || !options.ForceSingleClient {
+		return &state{client: client}, err
 	}
 
 	// Left to guess, rueidis would believe any proxy that answers CLUSTER SLOTS.
-	ctx, cancel := context.WithTimeout(ctx, options.Dialer.Timeout)
-	defer cancel()
-	reply := client.Do(ctx, client.B().Hello().Build())
-	if err := reply.NonRedisError(); err != nil {
-		client.Close()
-		return nil, err
-	}
-	hello, _ := reply.AsMap() // a server too old for this counts as standalone
-	mode := hello["mode"]
-	switch text, _ := mode.ToString(); text {
-	case "cluster":
+	mode, err := askMode(ctx, client, options.Dialer.Timeout)
+	switch {
+	case err != nil:
+	case mode == "cluster":
 		client.Close()
 		options.ForceSingleClient = false
 		return connect(ctx, options)
-	case "sentinel":
-		client.Close()
-		return nil, errSentinel
+	case mode == "sentinel":
+		err = errSentinel
+	default:
+		options.AlwaysPipelining, options.RingScaleEachConn = false, loneRingScale
+		var lone rueidis.Client
+		if lone, err = newClient(options); err == nil {
+			return &state{client: client, lone: lone}, nil
+		}
 	}
-	return client, nil
+	client.Close()
+	return nil, err
+}
+
+func newClient(options rueidis.ClientOption) (rueidis.Client, error) {
+	client, err := rueidis.NewClient(options)
+	if err != nil && client != nil {
+		client.Close()
+	}
+	return client, err
+}
+
+// askMode returns "" for a server that is too old to say.
+func askMode(ctx context.Context, client rueidis.Client, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reply := client.Do(ctx, client.B().Hello().Build())
+	hello, _ := reply.AsMap()
+	field := hello["mode"]
+	mode, _ := field.ToString()
+	return mode, reply.NonRedisError()
 }
