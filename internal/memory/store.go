@@ -39,6 +39,7 @@ type Store struct {
 	maxKeys int64
 	logger  *slog.Logger
 	tables  atomic.Pointer[[]*table] // by Rule.Index; only ever appended to
+	caches  sync.Map
 
 	_       [cacheLine]byte // the fields above are read by every decision
 	keys    atomic.Int64

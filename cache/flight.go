@@ -1,0 +1,82 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// A miss is what callers must have in common to share a load.
+type miss struct {
+	key   string
+	lease uint64 // zero if the store is down
+}
+
+// flights runs one load for each miss. Unlike singleflight, it gives up a load that
+// nobody waits for, so that one which hangs does not hold its key for good.
+type flights struct {
+	mu     sync.Mutex
+	flying map[miss]*flight
+}
+
+type flight struct {
+	waiters int // guarded by flights.mu
+	cancel  context.CancelFunc
+	landed  chan struct{}
+	data    []byte
+	err     error
+}
+
+var errLoadExited = errors.New("the load function ended its goroutine")
+
+func (fs *flights) join(ctx context.Context, m miss, load func(context.Context) ([]byte, error)) ([]byte, error) {
+	fs.mu.Lock()
+	f := fs.flying[m]
+	if f == nil {
+		f = fs.start(ctx, m, load)
+	}
+	f.waiters++
+	fs.mu.Unlock()
+
+	defer fs.leave(m, f)
+	select {
+	case <-f.landed:
+		return f.data, f.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (fs *flights) start(ctx context.Context, m miss, load func(context.Context) ([]byte, error)) *flight {
+	f := &flight{landed: make(chan struct{}), err: errLoadExited}
+	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if fs.flying == nil {
+		fs.flying = map[miss]*flight{}
+	}
+	fs.flying[m] = f
+	go func() {
+		defer func() {
+			fs.mu.Lock()
+			defer fs.mu.Unlock()
+			fs.forget(m, f)
+			close(f.landed)
+		}()
+		f.data, f.err = load(ctx)
+	}()
+	return f
+}
+
+func (fs *flights) leave(m miss, f *flight) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if f.waiters--; f.waiters == 0 {
+		fs.forget(m, f)
+		f.cancel()
+	}
+}
+
+func (fs *flights) forget(m miss, f *flight) {
+	if fs.flying[m] == f {
+		delete(fs.flying, m)
+	}
+}
