@@ -5,7 +5,10 @@ import (
 
 	"github.com/stint/stint"
 	"github.com/stint/stint/internal/kv"
+	"github.com/stint/stint/internal/memcachekv"
 	"github.com/stint/stint/internal/memkv"
+	"github.com/stint/stint/internal/rediskv"
+	"github.com/stint/stint/internal/remote"
 	"github.com/stint/stint/internal/store"
 )
 
@@ -14,11 +17,17 @@ func openTable(s stint.Store, what, name string, maxBytes int64) (kv.Table, erro
 	if name == "" {
 		return nil, fmt.Errorf("a %s needs a name", what)
 	}
+	title := what + " " + name
 	switch backend := store.BackendOf(s).(type) {
 	case memkv.Host:
-		return memkv.Open(backend, what+" "+name, maxBytes), nil
-	case interface{ Table(name string) kv.Table }:
-		return backend.Table(what + " " + name), nil
+		return memkv.Open(backend, title, maxBytes), nil
+	case *remote.Guard:
+		switch server := backend.Driver().(type) {
+		case kv.Scripter:
+			return rediskv.Open(server, backend.Space(title)), nil
+		case kv.Swapper:
+			return memcachekv.Open(server, backend.Space(title)), nil
+		}
 	}
 	return nil, fmt.Errorf("the %s %q needs a store, such as memstore.New()", what, name)
 }

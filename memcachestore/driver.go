@@ -32,9 +32,6 @@ func newDriver(client *memcacheconn.Client, config remote.Config) *driver {
 	return d
 }
 
-// Client returns the connections, for a cache to share.
-func (d *driver) Client() *memcacheconn.Client { return d.client }
-
 func (d *driver) Atomic() bool { return false }
 
 func (d *driver) Server(name string) string { return d.client.Server(name) }

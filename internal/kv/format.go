@@ -23,9 +23,12 @@ func (r Record) Encode() []byte {
 	return append(b, r.Value...)
 }
 
-// Decode undoes Encode, and keeps a part of stored. Any other bytes give a record
-// of kind Foreign.
+// Decode undoes Encode, and keeps a part of stored. Nil gives the zero Record, and
+// any other bytes a record of kind Foreign.
 func Decode(stored []byte) Record {
+	if stored == nil {
+		return Record{}
+	}
 	b, ok := bytes.CutPrefix(stored, []byte(mark))
 	if !ok || len(stored) < headerSize || bits.OnesCount8(b[0]) > 1 {
 		return Record{Entry: Entry{Kind: Foreign}, Expires: Never}

@@ -110,7 +110,7 @@ func (w Write) Apply(r Record, now int64) (Record, bool) {
 	if !held.Kind.Is(w.Over) || w.IfID != 0 && w.IfID != held.ID || w.Version != 0 && w.Version <= held.Version {
 		return r, false
 	}
-	next := Record{Entry: w.Entry, Expires: Never}
+	next := Record{Entry: w.Entry, Expires: w.Expiry(now)}
 	switch {
 	case w.Kind == Absent:
 		return Record{}, true
@@ -122,8 +122,13 @@ func (w Write) Apply(r Record, now int64) (Record, bool) {
 	case w.Version == 0 && !w.Kind.Is(Lease|Loaded):
 		next.Version = max(uint64(now), held.Version+1)
 	}
-	if w.Lifetime < Century {
-		next.Expires = now + (w.Lifetime + time.Microsecond - 1).Microseconds()
-	}
 	return next, true
+}
+
+// Expiry returns when the entry of w expires if it is written now.
+func (w Write) Expiry(now int64) int64 {
+	if w.Lifetime >= Century {
+		return Never
+	}
+	return now + (w.Lifetime + time.Microsecond - 1).Microseconds()
 }

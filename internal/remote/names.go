@@ -18,6 +18,7 @@ const (
 	ofKey    = 'k'
 	ofValue  = 'v'
 	ofSecret = 's'
+	ofEntry  = 'e'
 )
 
 const nameBytes = 18 // 24 characters
