@@ -1,0 +1,46 @@
+// Perhandler gives each client a limit on each handler, set beside the handler.
+//
+//	go run ./perhandler
+//	curl -i 'localhost:8080/search?q=[1-4]'
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/stint/stint"
+	"github.com/stint/stint/examples/internal/app"
+	"github.com/stint/stint/httplimit"
+)
+
+func main() { app.Main(run) }
+
+func run(store stint.Store) error {
+	mux := http.NewServeMux()
+
+	// handle gives a handler a limiter of its own, which counts by client address.
+	handle := func(pattern string, limit stint.Limit, handler http.HandlerFunc) error {
+		limiter, err := stint.New(store, pattern, limit)
+		if err != nil {
+			return err
+		}
+		mux.Handle(pattern, httplimit.Limit(limiter, httplimit.ByIP)(handler))
+		return nil
+	}
+	err := errors.Join(
+		handle("GET /search", stint.Sliding(3, time.Minute), say("Nothing found.")),
+		handle("GET /items/{id}", stint.Fixed(10, time.Minute), say("A fine item.")),
+		handle("POST /comments", stint.Bucket(10, time.Hour, 2), say("Thank you.")),
+	)
+	if err != nil {
+		return err
+	}
+	mux.Handle("GET /{$}", say("This page has no limit. Try /search."))
+	return app.Serve(mux)
+}
+
+func say(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, text) }
+}
