@@ -1,0 +1,82 @@
+// Package ginlimit is the recipe for gin.
+package ginlimit
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+)
+
+// Adapt turns middleware from httplimit into gin's.
+func Adapt(limit func(http.Handler) http.Handler) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		c.Request.Pattern = c.FullPath()
+		for _, param := range c.Params {
+			c.Request.SetPathValue(param.Key, param.Value)
+		}
+		ctx, keepSpent := context.WithCancel(c.Request.Context())
+		defer keepSpent()
+
+		passed := false
+		limit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			passed = true
+			watched := writer{ResponseWriter: c.Writer, limit: w}
+			c.Writer, c.Request.Body = watched, r.Body
+			defer func() { c.Writer = watched.ResponseWriter }()
+			c.Next()
+			if len(c.Errors) > 0 && !watched.Written() && watched.Status() == http.StatusOK {
+				// Middleware further out will render the error. An ended context
+				// earns no refund, so it cannot pass for a success meanwhile.
+				keepSpent()
+				return
+			}
+			watched.settle()
+		})).ServeHTTP(c.Writer, c.Request.WithContext(ctx))
+		if !passed {
+			c.Abort()
+		}
+	}
+}
+
+// A writer shows the limit the status as it leaves. Until then, gin lets a
+// handler change it.
+type writer struct {
+	gin.ResponseWriter
+	limit http.ResponseWriter
+}
+
+func (w writer) settle() {
+	if !w.Written() {
+		w.limit.WriteHeader(w.Status())
+	}
+}
+
+func (w writer) WriteHeaderNow() {
+	w.settle()
+	w.ResponseWriter.WriteHeaderNow()
+}
+
+func (w writer) Write(p []byte) (int, error) {
+	w.settle()
+	return w.ResponseWriter.Write(p)
+}
+
+func (w writer) WriteString(s string) (int, error) {
+	w.settle()
+	return w.ResponseWriter.WriteString(s)
+}
+
+func (w writer) Flush() {
+	w.settle()
+	w.ResponseWriter.Flush()
+}
+
+func (w writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return http.NewResponseController(w.limit).Hijack()
+}
+
+// Unwrap serves http.ResponseController.
+func (w writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
