@@ -67,7 +67,7 @@ func (d *Debt) refund(now int64, h *Hit, period int64, r Receipt, credit *Credit
 	if d.Rate == h.N && total >= r.Serial && total < Never {
 		left = max(left, r.Until-(total-r.Serial)-now)
 	}
-	if left < span {
+	if left < span || left == span && now > r.Prior { // a bound in whole microseconds does not cover rem
 		if left <= 0 {
 			return
 		}

@@ -31,7 +31,7 @@ local function refundBucket()
   if rate == n and credit >= serial and credit < $NEVER then
     left = math.max(left, hitEnds - now - (credit - serial))
   end
-  if left < span then
+  if left < span or left == span and now > prior then
     if left <= 0 then
       return
     end
