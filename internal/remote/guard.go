@@ -238,3 +238,6 @@ func (g *Guard) explain(err error) error {
 
 // Driver returns what g guards, so that a cache can share its connections.
 func (g *Guard) Driver() Driver { return g.driver }
+
+// Prefix returns what every stored name starts with, up to and with its colon.
+func (g *Guard) Prefix() string { return g.names.prefix }

@@ -1,0 +1,102 @@
+package cache
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/stint/stint"
+	"github.com/stint/stint/internal/drain"
+	"github.com/stint/stint/internal/filequeue"
+	"github.com/stint/stint/internal/queue"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/internal/streamqueue"
+)
+
+// A BehindOption changes how write-behind is set up.
+type BehindOption struct{ apply func(*behindConfig) }
+
+type behindConfig struct {
+	drain.Config
+	open      func(name string, capacity int) (queue.Queue, error)
+	maxQueued int
+}
+
+// QueueFile keeps the queue in a file, which one process may have open for one cache.
+// The default is stint-NAME.queue in the working directory, for the cache's name.
+func QueueFile(path string) BehindOption {
+	return BehindOption{func(c *behindConfig) {
+		c.open = func(name string, capacity int) (queue.Queue, error) {
+			if path == "" {
+				return nil, errors.New("the path of the queue file is empty")
+			}
+			return filequeue.Open(path, name, capacity, time.Now)
+		}
+	}}
+}
+
+// QueueStream keeps the queue in a Redis Stream, over the connections of a Redis store,
+// which need not be the cache's. All instances with the cache's name share the queue,
+// and take over the work of one that dies. To outlast a restart, Redis needs AOF.
+func QueueStream(redis stint.Store) BehindOption {
+	return BehindOption{func(c *behindConfig) {
+		c.open = func(name string, capacity int) (queue.Queue, error) {
+			if guard, ok := store.BackendOf(redis).(*remote.Guard); ok {
+				if server, ok := guard.Driver().(queue.Scripter); ok {
+					return streamqueue.Open(guard, server, name, capacity), nil
+				}
+			}
+			return nil, errors.New("a queue on a stream needs a Redis store; with any other, use cache.QueueFile")
+		}
+	}}
+}
+
+// MaxQueued bounds the keys that have an unsaved write, parked or not. The default is
+// 1,000,000.
+func MaxQueued(n int) BehindOption {
+	return BehindOption{func(c *behindConfig) { c.maxQueued = n }}
+}
+
+const maxBatchSize = 1000
+
+// BatchSize bounds the writes in one call of the save function. It is from 1 to 1,000,
+// and by default 256. A batch also ends once its values reach 4 MiB.
+func BatchSize(n int) BehindOption {
+	return BehindOption{func(c *behindConfig) { c.BatchSize = n }}
+}
+
+// SaveTimeout is when the context of a call of the save function ends. The default is
+// 30s.
+func SaveTimeout(d time.Duration) BehindOption {
+	return BehindOption{func(c *behindConfig) { c.Timeout = d }}
+}
+
+// SaveLogger is told when saves fail and when writes are parked. The default is
+// [slog.Default].
+func SaveLogger(logger *slog.Logger) BehindOption {
+	return BehindOption{func(c *behindConfig) { c.Logger = logger }}
+}
+
+func configureBehind(name string, options []BehindOption) (behindConfig, error) {
+	c := behindConfig{Config: drain.Config{BatchSize: 256, Timeout: 30 * time.Second}, maxQueued: 1_000_000}
+	QueueFile("stint-" + url.QueryEscape(name) + ".queue").apply(&c)
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&c)
+		}
+	}
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("cache", name)
+	switch {
+	case c.maxQueued < 1:
+		return c, fmt.Errorf("MaxQueued is %d, and must be at least 1", c.maxQueued)
+	case c.BatchSize < 1 || c.BatchSize > maxBatchSize:
+		return c, fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
+	case c.Timeout <= 0:
+		return c, fmt.Errorf("SaveTimeout is %v, and must be positive", c.Timeout)
+	}
+	return c, nil
+}

@@ -1,0 +1,166 @@
+-- The operations of a queue.Queue. The reply is a status, then strings.
+local line, writes, places, parked, causes, meta = unpack(KEYS)
+local consumer, takeOverAfter = ARGV[2], tonumber(ARGV[3])
+local FIRST = 4 -- an operation's own arguments start here
+local FORMAT, GROUP = '1', 'savers'
+local call = redis.call
+
+local format = call('HGET', meta, 'format')
+if format and format ~= FORMAT then return {'format'} end
+
+local reply, replyBytes = {'ok'}, 0
+
+local function text(n) return string.format('%.0f', n) end
+
+local function now()
+  local time = call('TIME')
+  return time[1] * 1000000 + time[2]
+end
+
+local function versionOf(record) return (struct.unpack('>I8', record, 2)) end
+
+local function started() return call('EXISTS', line) == 1 end
+
+local function join(key)
+  if not started() then call('XGROUP', 'CREATE', line, GROUP, '0', 'MKSTREAM') end
+  call('HSET', places, key, call('XADD', line, '*', 'key', key))
+end
+
+local function drop(id)
+  call('XACK', line, GROUP, id)
+  call('XDEL', line, id)
+end
+
+-- leave takes a key out of the line, and reports whether it was there.
+local function leave(key)
+  local id = call('HGET', places, key)
+  if id then
+    drop(id)
+    call('HDEL', places, key)
+  end
+  return id
+end
+
+local function unpark(key)
+  call('HDEL', causes, key)
+  return call('ZREM', parked, key) == 1
+end
+
+-- add puts the record of a key in the reply, and reports whether there is one.
+local function add(key, cause)
+  local record = call('HGET', writes, key)
+  if record then
+    local n = #reply
+    reply[n + 1], reply[n + 2], reply[n + 3] = key, record, cause or ''
+    replyBytes = replyBytes + #record
+  end
+  return record
+end
+
+-- settle calls finish for each of the given records that is still its key's newest.
+local function settle(finish)
+  for i = FIRST, #ARGV, 3 do
+    local key = ARGV[i]
+    local record = call('HGET', writes, key)
+    local inLine = leave(key)
+    if record and versionOf(record) == tonumber(ARGV[i + 1]) then
+      finish(key, ARGV[i + 2])
+    elseif record and inLine then
+      join(key)
+    end
+  end
+end
+
+local function claim(pending, idle)
+  for _, entry in ipairs(pending) do
+    call('XCLAIM', line, GROUP, consumer, 0, entry[1], 'IDLE', idle, 'JUSTID')
+  end
+end
+
+local function mine() return call('XPENDING', line, GROUP, '-', '+', 1000000, consumer) end
+
+local operations = {}
+
+function operations.put(key, record, capacity)
+  if call('HEXISTS', writes, key) == 0 and call('HLEN', writes) >= tonumber(capacity) then
+    reply = {'full'}
+    return
+  end
+  local version = math.max(now(), (call('HGET', meta, 'version') or 0) + 1, versionOf(record) + 1)
+  -- A server that is out of memory refuses only a script's first write, so this is it.
+  call('HSET', meta, 'format', FORMAT, 'version', text(version))
+  call('HSET', writes, key, record:sub(1, 1) .. struct.pack('>I8', version) .. record:sub(10))
+  if call('HEXISTS', places, key) == 0 then
+    unpark(key)
+    join(key)
+  end
+  reply[2] = text(version)
+end
+
+function operations.get(key) add(key) end
+
+function operations.take(n, bytes)
+  if not started() then return end
+  local room = n - #mine()
+  if room > 0 then
+    local abandoned = call('XPENDING', line, GROUP, 'IDLE', takeOverAfter, '-', '+', room)
+    claim(abandoned, 0)
+    room = room - #abandoned
+  end
+  if room > 0 then call('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', room, 'STREAMS', line, '>') end
+  for _, entry in ipairs(call('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', n, 'STREAMS', line, '0')[1][2]) do
+    if replyBytes >= tonumber(bytes) then return end
+    local key = entry[2] and entry[2][2]
+    if not (key and add(key)) then -- deleted by hand, or evicted
+      drop(entry[1])
+      if key then leave(key) end
+    end
+  end
+end
+
+function operations.parked(n, bytes, from)
+  for _, key in ipairs(call('ZRANGEBYLEX', parked, '[' .. from, '+', 'LIMIT', 0, n)) do
+    if replyBytes >= tonumber(bytes) then return end
+    add(key, call('HGET', causes, key))
+  end
+end
+
+function operations.done()
+  settle(function(key)
+    call('HDEL', writes, key)
+    unpark(key)
+  end)
+end
+
+function operations.park()
+  settle(function(key, cause)
+    call('ZADD', parked, 0, key)
+    call('HSET', causes, key, cause)
+  end)
+end
+
+function operations.retry()
+  for i = FIRST, #ARGV do
+    if unpark(ARGV[i]) then join(ARGV[i]) end
+  end
+end
+
+function operations.stats()
+  reply = {'ok', text(call('XLEN', line)), text(call('ZCARD', parked)), text(now())}
+  local head = call('XRANGE', line, '-', '+', 'COUNT', 1)[1]
+  if head then reply[5], reply[6] = head[1], call('XREVRANGE', line, '+', '-', 'COUNT', 1)[1][1] end
+end
+
+-- hold sets how long this worker's entries seem to have been idle. It also forgets the
+-- consumers that have none, lest the dead pile up: a live one's next read brings it back.
+function operations.hold(idle)
+  if not started() then return end
+  claim(mine(), idle)
+  for _, fields in ipairs(call('XINFO', 'CONSUMERS', line, GROUP)) do
+    local name, pending = fields[2], fields[4]
+    if pending == 0 then call('XGROUP', 'DELCONSUMER', line, GROUP, name) end
+  end
+end
+
+operations[ARGV[1]](ARGV[FIRST], ARGV[FIRST + 1], ARGV[FIRST + 2])
+return reply
