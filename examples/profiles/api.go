@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stint/stint"
+	"github.com/stint/stint/cache"
+	"github.com/stint/stint/httplimit"
+)
+
+const (
+	maxAccount = 256
+	maxProfile = 128 << 10
+	lifetime   = time.Hour // in the cache
+)
+
+type api struct {
+	profiles *cache.Behind[json.RawMessage]
+	db       database
+}
+
+func (a api) routes(store stint.Store) (http.Handler, error) {
+	burst, err := stint.New(store, "profile-second", stint.Sliding(1, time.Second), stint.OnStoreError(stint.Refuse))
+	if err != nil {
+		return nil, err
+	}
+	daily, err := stint.New(store, "profile-day", stint.Sliding(20, 24*time.Hour), stint.OnStoreError(stint.Refuse))
+	if err != nil {
+		return nil, err
+	}
+	account := httplimit.ByFunc(accountOf)
+	// A write that is turned down for its body spends nothing.
+	taken := httplimit.Count(func(status int, _ http.Header) bool { return status/100 != 4 })
+	limit := httplimit.Limit(burst, account, taken, httplimit.And(daily, account, taken))
+
+	mux := http.NewServeMux()
+	mux.Handle("PUT /profiles/{account}", limit(http.HandlerFunc(a.put)))
+	mux.HandleFunc("GET /profiles/{account}", a.get)
+	return mux, nil
+}
+
+// accountOf trusts the path. A real app checks that the caller owns the account.
+func accountOf(r *http.Request) string { return r.PathValue("account") }
+
+func (a api) put(w http.ResponseWriter, r *http.Request) {
+	account := accountOf(r)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxProfile))
+	profile := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	switch {
+	case len(account) > maxAccount || !utf8.ValidString(account):
+		http.Error(w, "An account is at most 256 bytes of UTF-8.", http.StatusBadRequest)
+	case errors.As(err, new(*http.MaxBytesError)):
+		http.Error(w, "A profile is at most 128 KiB.", http.StatusRequestEntityTooLarge)
+	case err != nil || !json.Valid(profile) || profile[0] != '{' || !utf8.Valid(profile):
+		http.Error(w, "A profile is a JSON object in UTF-8.", http.StatusBadRequest)
+	default:
+		answer(w, profile, a.profiles.Set(r.Context(), account, profile, lifetime))
+	}
+}
+
+func (a api) get(w http.ResponseWriter, r *http.Request) {
+	account := accountOf(r)
+	profile, err := a.profiles.GetOrLoad(r.Context(), account, lifetime, func(ctx context.Context) (json.RawMessage, error) {
+		return a.db.load(ctx, account)
+	})
+	answer(w, profile, err)
+}
+
+func answer(w http.ResponseWriter, profile json.RawMessage, err error) {
+	switch {
+	case errors.Is(err, cache.ErrMiss):
+		http.Error(w, "This account has no profile.", http.StatusNotFound)
+	case err != nil:
+		slog.Error("a request failed", "error", err)
+		http.Error(w, "Profiles are unavailable. Try again later.", http.StatusServiceUnavailable)
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(profile) // it fails only if the client has gone
+	}
+}
