@@ -31,7 +31,7 @@ type job struct {
 // A batch is the working memory of one call.
 type batch struct {
 	jobs   []job
-	bufs   [][2]algo.Entry
+	bufs   []algo.Log
 	sorted []*job
 }
 
@@ -92,6 +92,7 @@ func (s *Store) settle(check *store.Check, change *algo.Change) error {
 	s.prepare(&j, check)
 	for {
 		j.shard.mu.Lock()
+		j.shard.expect(j.tag)
 		err := s.alone(&j, s.clock.now(j.Limit.Kind), change)
 		j.shard.mu.Unlock()
 		switch {
@@ -113,7 +114,7 @@ func (s *Store) alone(j *job, now int64, change *algo.Change) error {
 		return errClock
 	}
 	s.makeRoom(j, 1, now)
-	j.open(now, j.shard.scratch())
+	j.open(now, &j.shard.scratch)
 	if change != nil {
 		j.Amend(*change)
 		if j.slot == nil && j.State.Expires() <= now {
@@ -139,6 +140,7 @@ func (s *Store) decide(b *batch) error {
 		if b.leads(i) {
 			j.shard.mu.Lock()
 		}
+		j.shard.expect(j.tag)
 	}
 	err := s.together(b)
 	for i, j := range b.sorted {
@@ -206,7 +208,7 @@ func (s *Store) makeRoom(j *job, n int, now int64) {
 }
 
 // open loads a job's state.
-func (j *job) open(now int64, buf *[2]algo.Entry) {
+func (j *job) open(now int64, buf *algo.Log) {
 	if j.Limit.Kind == algo.Calendar {
 		j.Hit.End = j.table.windowEnd(now)
 	}

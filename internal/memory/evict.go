@@ -56,7 +56,7 @@ func (t *table) rank(sh *shard, s *slot, now int64) rank {
 		return 1
 	}
 	c := algo.Case{Limit: &t.limit, Now: now}
-	sh.load(&c.State, s, kind, sh.scratch())
+	sh.load(&c.State, s, kind, &sh.scratch)
 	c.Read()
 	return rankOfUnits(c.Verdict.Used)
 }
@@ -79,7 +79,7 @@ func (s *Store) removeIf(t *table, drop func(sh *shard, key *slot, now int64) bo
 		if sh.count > 0 {
 			now := s.clock.now(kind)
 			n := sh.removeIf(kind, func(key *slot) bool { return drop(sh, key, now) })
-			sh.shrink(kind)
+			sh.shrink()
 			s.keys.Add(-n)
 			removed += n
 		}

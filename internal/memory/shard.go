@@ -13,12 +13,19 @@ type shard struct {
 	slots []slot
 	count int
 
-	extras map[tag]extra
-	logs   []algo.Log // of the keys whose log does not fit in their slot
-	free   []int32    // unused places in logs
-	spare  *[2]algo.Entry
+	extras  map[tag]extra
+	arena   arena    // of the logs
+	scratch algo.Log // for loading one key at a time
 
-	_ [2*cacheLine - 104]byte
+	_ [2*cacheLine - 120]byte
+}
+
+// expect lets the wait for k's slot, which in a large table is most of a
+// decision, overlap with the reading of the clock.
+func (sh *shard) expect(k tag) {
+	if n := len(sh.slots); n > 0 {
+		prefetch(&sh.slots[k.home(n)])
+	}
 }
 
 // find returns the slot of k, or nil.
@@ -128,31 +135,33 @@ func slotsFor(keys int) int {
 // returns how many had expired.
 func (sh *shard) makeRoom(n int, kind algo.Kind, now int64) int64 {
 	expired := sh.removeIf(kind, func(s *slot) bool { return sh.expires(s, kind) <= now })
-	sh.resize(slotsFor(sh.count+n), kind)
+	sh.resize(slotsFor(sh.count + n))
 	return expired
 }
 
 // shrink hands back the memory of a shard that has mostly emptied.
-func (sh *shard) shrink(kind algo.Kind) {
+func (sh *shard) shrink() {
 	switch {
 	case sh.count == 0:
-		sh.slots, sh.extras, sh.logs, sh.free = nil, nil, nil, nil
-	case 2*slotsFor(sh.count) < len(sh.slots):
-		sh.resize(slotsFor(sh.count), kind)
+		sh.slots, sh.extras, sh.arena, sh.scratch = nil, nil, arena{}, nil
+	case 2*slotsFor(sh.count) < len(sh.slots), sh.arena.wasteful():
+		sh.resize(slotsFor(sh.count))
 	}
 }
 
-func (sh *shard) resize(n int, kind algo.Kind) {
-	old, logs := sh.slots, sh.logs
+func (sh *shard) resize(n int) {
+	old, logs := sh.slots, sh.arena
 	sh.slots, sh.count = make([]slot, n), 0
-	sh.logs, sh.free = make([]algo.Log, 0, len(logs)-len(sh.free)), nil
+	repack := logs.wasteful() // never so for a kind without logs
+	if repack {
+		sh.arena = arena{}
+	}
 	for _, s := range old {
 		if s.tag == 0 {
 			continue
 		}
-		if place, ok := s.logPlace(kind); ok {
-			s.moveLog(len(sh.logs))
-			sh.logs = append(sh.logs, logs[place])
+		if repack {
+			s.aux = s.aux&noJoining | int64(sh.arena.put(0, logs.words(s.block())))
 		}
 		*sh.insert(s.tag) = s
 	}

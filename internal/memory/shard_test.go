@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -78,8 +79,52 @@ func TestALargeSlidingKeyStaysUnder1KiB(t *testing.T) {
 		r.hit(rule, "k", 1)
 		r.now = r.now.Add(7 * time.Second)
 	}
-	log := r.table(rule).shards[r.tag("k").shard()].logs[0]
-	if size := uintptr(cap(log))*unsafe.Sizeof(log[0]) + unsafe.Sizeof(slot{}); len(log) < algo.Slots || size >= 1024 {
+	sh := &r.table(rule).shards[r.tag("k").shard()]
+	s := sh.find(r.tag("k"))
+	log := sh.loadLog(nil, s, algo.Sliding)
+	if size := 8*s.block().room() + int(unsafe.Sizeof(*s)); len(log) < algo.Slots || size >= 1024 {
 		t.Errorf("%d entries take %d bytes", len(log), size)
+	}
+}
+
+// Costs on both sides of what fits beside a time, and keys that come and go, so
+// that blocks are outgrown, reused and repacked.
+func TestLogsSurviveTheirArena(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, kind := range []algo.Kind{algo.Sliding, algo.Distinct} {
+		var sh shard
+		limit := hourly(kind, 5)
+		want := map[tag]algo.Log{}
+		repacked := false
+		for step := range 600 {
+			k := tag(1+random.IntN(20))<<56 | occupied
+			var log algo.Log
+			for i := range random.IntN([]int{2, 70, 3000}[random.IntN(3)]) * (1 - step/100%2) {
+				e := algo.Entry{Until: algo.Never - 3000 + int64(i), Units: []int64{1, manyUnits - 1, manyUnits, algo.MaxN}[random.IntN(4)]}
+				if kind == algo.Distinct {
+					e.ID = random.Uint64()
+				}
+				log = append(log, e)
+			}
+			if sh.crowded(1) {
+				sh.resize(slotsFor(sh.count + 1))
+			}
+			s := sh.find(k)
+			if s == nil {
+				s = sh.insert(k)
+			}
+			if got := sh.loadLog(nil, s, kind); !slices.Equal(got, want[k]) {
+				t.Fatalf("%v, step %d: the log of %d entries came back as %d others", kind, step, len(want[k]), len(got))
+			}
+			sh.saveLog(s, log, &limit)
+			want[k] = log
+			repacked = repacked || sh.arena.wasteful()
+			if sh.shrink(); sh.arena.wasteful() {
+				t.Fatalf("%v, step %d: %d words lie idle beside %d", kind, step, sh.arena.idle, sh.arena.held)
+			}
+		}
+		if !repacked {
+			t.Errorf("%v: the arena was never repacked", kind)
+		}
 	}
 }

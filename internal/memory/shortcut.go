@@ -28,6 +28,7 @@ func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 	k := q.store.tag(key)
 	sh := &q.table.shards[k.shard()]
 	sh.mu.Lock()
+	sh.expect(k)
 	now := q.store.clock.now(q.Kind)
 
 	s := sh.find(k)
@@ -43,10 +44,11 @@ func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 			whole, prior = debt.Full+min(debt.Rem, 1), now
 		}
 	case algo.Sliding:
-		if s.amount < q.Capacity && s.canJoin() && q.Joins(s.until, now) {
-			used = s.join()
+		if s.amount < q.Capacity && s.aux&noJoining == 0 && q.Joins(s.until, now) {
+			s.amount++
+			used = s.amount
 		} else {
-			used = q.push(sh, s, now)
+			used = sh.push(s, &q.Pace, now, algo.SlidingUntil(now, q.Period, q.Capacity))
 		}
 		whole = s.until
 	default:
@@ -64,35 +66,6 @@ func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 	receipt := algo.Receipt{Until: s.until, Prior: prior}
 	sh.mu.Unlock()
 	return store.Brief{Answer: store.Admitted, Remaining: q.Capacity - used, Reset: algo.Left(now, whole)}, receipt
-}
-
-// push admits a sliding hit as a new entry, reading only the ends of the log. It
-// returns the units then in use, or zero if it has left the hit alone.
-func (q *shortcut) push(sh *shard, s *slot, now int64) int64 {
-	entry := algo.Entry{Until: algo.SlidingUntil(now, q.Period, q.Capacity), Units: 1}
-	place, placed := s.logPlace(algo.Sliding)
-	if !placed && now >= s.until {
-		s.until, s.amount = entry.Until, 1
-		return 1
-	}
-	if !placed || entry.Until <= s.until {
-		return 0
-	}
-
-	log := sh.logAt(s, place)
-	live := log.Live(now)
-	used := s.amount - log[:len(log)-len(live)].Units()
-	if used >= q.Capacity {
-		return 0
-	}
-	if len(live) < len(log) {
-		log = log[:copy(log, live)]
-	}
-	log = append(log, entry)
-	sh.logs[place] = log
-	s.until, s.amount = entry.Until, used+1
-	s.setLog(place, log, q.Period)
-	return s.amount
 }
 
 // decideInFull takes over the shard's lock.
