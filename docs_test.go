@@ -47,8 +47,9 @@ func TestTheDocsShowRealCode(t *testing.T) {
 
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	for page, text := range files(t, ".md") {
-		for _, match := range link.FindAllStringSubmatch(text, -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
 				t.Errorf("%s links to %s: %v", page, match[1], err)
 			}
