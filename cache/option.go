@@ -23,7 +23,7 @@ func Codec(marshal func(value any) ([]byte, error), unmarshal func(data []byte, 
 }
 
 // MaxBytes bounds what one name holds on a memory store: its keys, its encoded
-// values and their bookkeeping. Past it, the entries least used are evicted. The
+// values and their bookkeeping. Past it, the entries longest unused are evicted. The
 // default, which zero or less also gives, is 64 MiB. Other stores ignore it.
 func MaxBytes(n int64) Option {
 	return Option{func(c *config) { c.maxBytes = max(n, 0) }}
