@@ -25,9 +25,16 @@ type flight struct {
 	landed  chan struct{}
 	data    []byte
 	err     error
+
+	// orphaned says that the load failed after the caller who brought it had left.
+	// It may have used that caller's context or transaction.
+	orphaned bool
 }
 
-var errLoadExited = errors.New("the load function ended its goroutine")
+var (
+	errLoadExited = errors.New("the load function ended its goroutine")
+	errOrphaned   = errors.New("the load failed after its caller had left")
+)
 
 func (fs *flights) join(ctx context.Context, m miss, load func(context.Context) ([]byte, error)) ([]byte, error) {
 	fs.mu.Lock()
@@ -41,15 +48,18 @@ func (fs *flights) join(ctx context.Context, m miss, load func(context.Context) 
 	defer fs.leave(m, f)
 	select {
 	case <-f.landed:
+		if f.orphaned {
+			return nil, errOrphaned
+		}
 		return f.data, f.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-func (fs *flights) start(ctx context.Context, m miss, load func(context.Context) ([]byte, error)) *flight {
-	f := &flight{landed: make(chan struct{}), err: errLoadExited}
-	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+func (fs *flights) start(caller context.Context, m miss, load func(context.Context) ([]byte, error)) *flight {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	f := &flight{cancel: cancel, landed: make(chan struct{}), err: errLoadExited}
 	if fs.flying == nil {
 		fs.flying = map[miss]*flight{}
 	}
@@ -62,6 +72,7 @@ func (fs *flights) start(ctx context.Context, m miss, load func(context.Context)
 			close(f.landed)
 		}()
 		f.data, f.err = load(ctx)
+		f.orphaned = f.err != nil && caller.Err() != nil
 	}()
 	return f
 }

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/stint/stint/internal/kv"
@@ -16,15 +17,25 @@ const leaseLifetime = 10 * time.Minute
 //
 // Simultaneous misses of one key on this Cache share one call of load. Its context
 // has the values of the first caller's, and ends when all callers have left. Its
-// error, or its panic as an error, goes to them all and is not cached.
+// error, or its panic as an error, goes to them all and is not cached. But if
+// the first caller has left by then, another's load is tried.
 //
 // If the store is down, the value is too large for it, or what it holds does not
 // decode, the caller still gets what load returns.
 func (c *Cache[V]) GetOrLoad(ctx context.Context, key string, lifetime time.Duration, load func(context.Context) (V, error)) (V, error) {
-	var none V
 	if err := checkLifetime(lifetime); err != nil {
+		var none V
 		return none, err
 	}
+	for {
+		if value, err := c.readThrough(ctx, key, lifetime, load); !errors.Is(err, errOrphaned) {
+			return value, err
+		}
+	}
+}
+
+func (c *Cache[V]) readThrough(ctx context.Context, key string, lifetime time.Duration, load func(context.Context) (V, error)) (V, error) {
+	var none V
 	held, err := c.table.Get(ctx, key)
 	for err == nil && held.Kind != kv.Lease {
 		if held.Kind == kv.Deleted {

@@ -10,15 +10,20 @@ import (
 	"github.com/stint/stint/internal/kv"
 )
 
+// unsavedLifetime bounds how long a crash or an outage leaves in the cache a value
+// that was never saved.
+const unsavedLifetime = time.Minute
+
 // WriteThrough stores value in the cache, where readers find it at once, and then
 // calls save. If save fails or panics, the entry is withdrawn, unless a newer write
-// has replaced it, and the failure is returned.
+// has replaced it, and the failure is returned. The lifetime starts when save
+// returns. Until then, the entry lasts a minute at most.
 //
 // If the cache cannot be written, save is not called: the store might come back
 // with the old value. When two calls for one key overlap, only the database knows
 // which save came last, so the key may be left to be loaded from there.
 func (c *Cache[V]) WriteThrough(ctx context.Context, key string, value V, lifetime time.Duration, save func(context.Context) error) error {
-	w, err := c.write(value, lifetime)
+	w, err := c.write(value, min(lifetime, unsavedLifetime))
 	if err != nil {
 		return err
 	}
@@ -29,19 +34,24 @@ func (c *Cache[V]) WriteThrough(ctx context.Context, key string, value V, lifeti
 	}
 
 	if err := contain("save", func() error { return save(ctx) }); err != nil {
-		if fault := c.withdraw(ctx, key, w.ID); fault != nil {
+		if fault := c.conclude(ctx, key, kv.Removal(w.ID), kv.Lease|kv.Loaded); fault != nil {
 			return errors.Join(err, fmt.Errorf("the unsaved value could not be withdrawn from the cache: %w", fault))
 		}
 		return err
 	}
-
-	// If the entry went during the save, what took its place may be older than the
-	// database. A fault here is not the caller's: the value is saved.
-	held, err := c.table.Get(context.WithoutCancel(ctx), key)
-	if err == nil && held.ID != w.ID && held.Kind.Is(kv.Lease|kv.Loaded|kv.Through) {
-		_ = c.withdraw(ctx, key, held.ID)
-	}
+	w.IfID, w.Lifetime = w.ID, lifetime
+	_ = c.conclude(ctx, key, w, kv.Lease|kv.Loaded|kv.Through) // not the caller's fault: the value is saved
 	return nil
+}
+
+// conclude confirms or removes the entry of a save that has ended. If another of a
+// doubtful kind has taken its place, that may be older than the database, and goes.
+func (c *Cache[V]) conclude(ctx context.Context, key string, w kv.Write, doubtful kv.Kind) error {
+	held, taken, err := c.table.Put(context.WithoutCancel(ctx), key, w)
+	if err != nil || taken || !held.Kind.Is(doubtful) {
+		return err
+	}
+	return c.withdraw(ctx, key, held.ID)
 }
 
 // contain runs a function of the caller's, and turns its panic into an error.
