@@ -70,7 +70,7 @@ func NewID() uint64 { return rand.Uint64() | 1 }
 // more than the held entry's if that is greater. Otherwise it is taken only over
 // a lesser Version, or over a Lease or a Loaded value, whose Version is zero.
 //
-// A Count over a Count adds one, and leaves the lifetime as it was.
+// A Count has no Value. Over another it adds one, and leaves the lifetime as it was.
 type Write struct {
 	Entry
 	Lifetime time.Duration // positive, unless the Kind is Absent
