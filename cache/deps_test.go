@@ -11,7 +11,7 @@ func TestAProgramCompilesOnlyWhatItUses(t *testing.T) {
 	for name, program := range map[string]struct{ imports, never []string }{
 		"a limiter": {
 			[]string{"..", "../memstore", "../redisstore", "../memcachestore", "../httplimit", "../policy"},
-			[]string{"bbolt", "stint/cache", "memkv", "rediskv", "memcachekv", "filequeue"},
+			[]string{"bbolt", "stint/cache", "memkv", "rediskv", "memcachekv", "queue", "drain"},
 		},
 		"a cache in memory":    {[]string{".", "../memstore"}, []string{"rueidis", "gomemcache"}},
 		"a cache on Redis":     {[]string{".", "../redisstore"}, []string{"gomemcache"}},

@@ -14,7 +14,6 @@ import (
 
 func Example() {
 	ctx, store := context.Background(), memstore.New()
-	defer store.Close()
 
 	type Prize struct{ Name string }
 	prizes, err := cache.New[Prize](store, "prizes")
@@ -38,7 +37,6 @@ func Example() {
 
 func ExampleCounter() {
 	ctx, store := context.Background(), memstore.New()
-	defer store.Close()
 
 	draws, err := cache.NewCounter(store, "draws")
 	if err != nil {
@@ -52,7 +50,6 @@ func ExampleCounter() {
 
 func ExampleCache_GetOrLoad() {
 	ctx, store := context.Background(), memstore.New()
-	defer store.Close()
 	cities, err := cache.New[string](store, "cities")
 	if err != nil {
 		log.Fatal(err)
@@ -76,7 +73,6 @@ func ExampleCache_GetOrLoad() {
 
 func ExampleCache_WriteThrough() {
 	ctx, store := context.Background(), memstore.New()
-	defer store.Close()
 	cities, err := cache.New[string](store, "cities")
 	if err != nil {
 		log.Fatal(err)
@@ -98,7 +94,6 @@ func ExampleCache_WriteThrough() {
 
 func ExampleCodec() {
 	ctx, store := context.Background(), memstore.New()
-	defer store.Close()
 
 	type Session struct {
 		User string `xml:"user,attr" json:"-"`
