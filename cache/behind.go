@@ -138,11 +138,7 @@ func (b *Behind[V]) write(ctx context.Context, key string, w kv.Write) error {
 	// If the entry has been evicted, a newer write may have come and gone, so this one
 	// stays out. What has been loaded since may be older, so that goes too.
 	w.Version, w.Over = uint64(version), kv.Written|kv.Deleted
-	held, _, err := table.Put(ctx, key, w)
-	if err == nil && held.Kind.Is(kv.Lease|kv.Loaded) {
-		err = b.cache.withdraw(ctx, key, held.ID)
-	}
-	if err != nil {
+	if err := b.cache.conclude(ctx, key, w, kv.Lease|kv.Loaded); err != nil {
 		return fmt.Errorf("the write is queued, but the cache may not show it: %w", err)
 	}
 	return nil

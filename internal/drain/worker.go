@@ -162,19 +162,20 @@ func (w *Worker) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(batch) == 0 && w.sweepFrom != "" { // start over
+		w.sweepFrom = ""
+		return nil
+	}
 	saved, _, err := w.deliver(ctx, batch)
 	switch {
+	case len(batch) == 0:
+		w.sweepPause = pollEvery
 	case saved > 0:
 		w.sweepPause = 0
-	case len(batch) == 0 && w.sweepFrom == "": // nothing is parked
-		w.sweepPause = pollEvery
 	default:
 		w.sweepPause = longer(w.sweepPause, longestSweepPause)
 	}
 	w.sweepFrom, w.sweepAt = queue.After(batch), time.Now().Add(w.sweepPause)
-	if len(batch) == 0 && w.sweepPause > pollEvery { // coming to the end was no try
-		w.sweepAt, w.sweepPause = time.Time{}, w.sweepPause/2
-	}
 	return err
 }
 
