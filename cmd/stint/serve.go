@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ import (
 
 type serveFlags struct {
 	upstream       string // may hold a password, so no message repeats it
-	listen         string
+	listen         listenAddress
 	timeout, drain time.Duration
 	policy         policyFlags
 	store          storeFlags
@@ -33,9 +34,14 @@ func newServeCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Guard an app, as a reverse proxy before it",
+		Short: "Guard an app as a reverse proxy or, with no upstream, as a decision service",
 		Example: `  stint serve --upstream localhost:3000 --limit 30/10s
-  stint serve --upstream localhost:3000 --policy stint.yaml --listen :8080`,
+  stint serve --upstream localhost:3000 --policy stint.yaml --listen :8080
+  stint serve --policy stint.yaml`,
+		Long: `Guard an app as a reverse proxy or, with no upstream, as a decision service.
+
+The service answers POST /v1/decide, and forward auth for nginx, Traefik and Caddy.
+Set STINT_TOKEN to make its callers send a token.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -45,8 +51,8 @@ func newServeCommand() *cobra.Command {
 
 func (f *serveFlags) define(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the app to guard")
-	parsedVar(flags, &f.listen, server.ParseAddress, "listen", ":8080", "`ADDRESS` to listen on; port 0 picks a free one")
+	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the app to guard; without it, serve decisions")
+	parsedVar(flags, &f.listen, parseListen, "listen", "8080", "`ADDRESS` to listen on; a port alone is on all interfaces for the proxy, and on loopback for the service; 0 picks a free one")
 	f.policy.define(flags)
 	f.store.define(flags)
 	parsedVar(flags, &f.timeout, notation.ParseDuration, "upstream-timeout", proxy.DefaultTimeout.String(), "`TIME` that the app may take to start an answer")
@@ -55,12 +61,14 @@ func (f *serveFlags) define(flags *pflag.FlagSet) {
 }
 
 func (f *serveFlags) run(cmd *cobra.Command) error {
-	if f.upstream == "" {
-		return errors.New("say where the app is, as in --upstream localhost:3000")
-	}
-	upstream, err := proxy.ParseUpstream(f.upstream)
-	if err != nil {
-		return fmt.Errorf("--upstream: %w", err)
+	var upstream *url.URL
+	address := f.listen.service
+	if f.upstream != "" || cmd.Flags().Changed("upstream") { // an empty one is a script's unset variable
+		var err error
+		if upstream, err = proxy.ParseUpstream(f.upstream); err != nil {
+			return fmt.Errorf("--upstream: %w", err)
+		}
+		address = f.listen.proxy
 	}
 	logger := f.log.open(cmd)
 	spec, err := f.policy.load(cmd.Flags())
@@ -73,16 +81,31 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	defer counts.Close()
 
-	listener, err := listen(cmd.Context(), f.listen)
+	listener, err := listen(cmd.Context(), address)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	if upstream == nil {
+		d := decider{spec: spec, counts: counts, drain: f.drain, logger: logger}
+		return failed(d.serve(cmd.Context(), listener))
+	}
 	if proxy.LoopsBack(upstream, listener.Addr()) {
 		return errors.New("--upstream is Stint's own address; give --listen another port than the app's")
 	}
 	g := guard{spec: spec, counts: counts, upstream: upstream, timeout: f.timeout, drain: f.drain, logger: logger}
 	return failed(g.serve(cmd.Context(), listener))
+}
+
+// A listenAddress is --listen as each kind of server reads it.
+type listenAddress struct{ proxy, service string }
+
+func parseListen(text string) (listenAddress, error) {
+	address, err := server.ParseAddress(text)
+	if !strings.Contains(text, ":") {
+		return listenAddress{proxy: address, service: "127.0.0.1" + address}, err
+	}
+	return listenAddress{proxy: address, service: address}, err
 }
 
 func listen(ctx context.Context, address string) (net.Listener, error) {

@@ -48,7 +48,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"check", 2, "name a policy file"},
 		{"check DIR/none.yaml", 1, "no such file"},
 		{"check DIR", 1, "is a directory"},
-		{"serve --listen 127.0.0.1:0 --limit 1/s", 2, "--upstream"},
+		{"serve --listen 127.0.0.1:0 --limit 1/s --upstream=", 2, "--upstream"},
 		{"SERVE", 2, "--limit 30/10s"},
 		{"SERVE --limits 1/s", 2, "unknown flag"},
 		{"SERVE --limit lots", 2, "--limit"},
