@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -83,16 +84,22 @@ func TestNoAcknowledgedWriteIsLostToSIGKILL(t *testing.T) {
 			}
 			var load sync.WaitGroup
 			underLoad := make(chan struct{})
-			acknowledge := sync.OnceFunc(func() { close(underLoad) })
+			var writesToGo atomic.Int64
+			writesToGo.Store(1 + random.Int64N(40))
+			acknowledge := func() {
+				if writesToGo.Add(-1) == 0 {
+					close(underLoad)
+				}
+			}
 			for _, w := range writers {
 				load.Go(func() { w.write(p.URL, acknowledge) })
 			}
 			select {
 			case <-underLoad:
 			case <-time.After(apptest.Patience):
-				t.Fatal("no write was acknowledged")
+				t.Fatal("too few writes were acknowledged")
 			}
-			time.Sleep(time.Duration(random.Int64N(int64(80 * time.Millisecond))))
+			time.Sleep(time.Duration(random.Int64N(int64(5 * time.Millisecond))))
 			p.Signal(syscall.SIGKILL)
 			if status := p.Wait(); status != -1 {
 				t.Fatalf("the example had already ended, with status %d", status)

@@ -104,8 +104,8 @@ func TestSixSimultaneousPutsGiveOneSuccess(t *testing.T) {
 			for round := 0; len(winners) < 10; round++ {
 				account, began := strconv.Itoa(round), time.Now()
 				statuses := race(account, urls)
-				if time.Since(began) >= time.Second || len(statuses[503]) > 0 && round < 20 {
-					continue // on a stalled machine the copies were not simultaneous, or the store timed out
+				if time.Since(began) >= time.Second {
+					continue // on a stalled machine the copies were not simultaneous
 				}
 				if len(statuses[200]) != 1 || len(statuses[429]) != 5 {
 					t.Fatalf("the copies by status: %v", statuses)

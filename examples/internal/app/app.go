@@ -1,4 +1,4 @@
-// Package app is what the examples share: two flags, a store and a server.
+// Package app is what the examples share: flags, a store and a server.
 package app
 
 import (
@@ -25,6 +25,7 @@ import (
 var (
 	listen   = flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	storeURL = flag.String("store", "memory", "the store's `URL`: memory, redis://HOST or memcached://HOST")
+	timeout  = flag.Duration("store-timeout", 250*time.Millisecond, "how long to wait for a shared store")
 )
 
 // Main reads the flags, opens the store and calls run. It exits if that fails.
@@ -56,9 +57,9 @@ func open(url string) (closableStore, error) {
 	case lower == "memory":
 		return memstore.New(), nil
 	case strings.HasPrefix(lower, "redis"), strings.HasPrefix(lower, "valkey"):
-		return redisstore.Open(url)
+		return redisstore.Open(url, redisstore.Timeout(*timeout))
 	case strings.HasPrefix(lower, "memcache"):
-		return memcachestore.Open(url)
+		return memcachestore.Open(url, memcachestore.Timeout(*timeout))
 	}
 	return nil, errors.New("--store takes memory, redis://HOST or memcached://HOST")
 }

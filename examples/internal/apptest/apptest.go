@@ -15,11 +15,12 @@ import (
 // Patience bounds every wait. Only a failing test uses it up.
 const Patience = time.Minute
 
-// Start runs the example on a free port until the test ends.
+// Start runs the example on a free port until the test ends. Its store has
+// so much time that a busy machine is not taken for an outage.
 func Start(t *testing.T, flags ...string) *harness.Process {
 	t.Helper()
 	env := harness.Env{"STINT_SECRET=example", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
-	p := env.Start(t, append([]string{"--listen", "127.0.0.1:0"}, flags...)...)
+	p := env.Start(t, append([]string{"--listen", "127.0.0.1:0", "--store-timeout", "20s"}, flags...)...)
 	p.URL = "http://" + p.Await(p.Stderr, `listening address=(\S+)\n`)[1]
 	return p
 }
