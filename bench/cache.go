@@ -29,8 +29,8 @@ const (
 // write is spared its trip to the database.
 func cacheGroup() group {
 	const onFile, onStream = "Write-behind, file", "Write-behind, Redis with `appendfsync always`"
-	backlog := func(n int) []contender {
-		return []contender{{onFile, true, behindOn(fileQueue, backlogHeap(n))}, {onStream, true, behindOn(streamQueue, backlogHeap(n))}}
+	backlog := func(n int) []contender { // a stream's backlog is in Redis's memory, not in ours
+		return []contender{{onFile, true, behindOn(fileQueue, backlogHeap(n))}}
 	}
 	heap := unit{format: "%.1f MiB"}
 	return group{

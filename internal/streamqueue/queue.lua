@@ -5,7 +5,7 @@ local FIRST = 4 -- an operation's own arguments start here
 local FORMAT, GROUP = '1', 'savers'
 local call = redis.call
 
-local format = call('HGET', meta, 'format')
+local format, lastVersion = unpack(call('HMGET', meta, 'format', 'version'))
 if format and format ~= FORMAT then return {'format'} end
 
 local reply, replyBytes = {'ok'}, 0
@@ -22,28 +22,20 @@ local function versionOf(record) return (struct.unpack('>I8', record, 2)) end
 local function started() return call('EXISTS', line) == 1 end
 
 local function join(key)
-  if not started() then call('XGROUP', 'CREATE', line, GROUP, '0', 'MKSTREAM') end
-  call('HSET', places, key, call('XADD', line, '*', 'key', key))
+  local id = call('XADD', line, 'NOMKSTREAM', '*', 'key', key)
+  if id then return call('HSET', places, key, id) end
+  call('XGROUP', 'CREATE', line, GROUP, '0', 'MKSTREAM')
+  return join(key)
 end
 
-local function drop(id)
-  call('XACK', line, GROUP, id)
-  call('XDEL', line, id)
+local function drop(...)
+  call('XACK', line, GROUP, ...)
+  call('XDEL', line, ...)
 end
 
--- leave takes a key out of the line, and reports whether it was there.
-local function leave(key)
-  local id = call('HGET', places, key)
-  if id then
-    drop(id)
-    call('HDEL', places, key)
-  end
-  return id
-end
-
-local function unpark(key)
-  call('HDEL', causes, key)
-  return call('ZREM', parked, key) == 1
+local function unpark(...)
+  call('HDEL', causes, ...)
+  return call('ZREM', parked, ...) > 0
 end
 
 -- add puts the record of a key in the reply, and reports whether there is one.
@@ -57,18 +49,25 @@ local function add(key, cause)
   return record
 end
 
--- settle calls finish for each of the given records that is still its key's newest.
-local function settle(finish)
-  for i = FIRST, #ARGV, 3 do
-    local key = ARGV[i]
-    local record = call('HGET', writes, key)
-    local inLine = leave(key)
-    if record and versionOf(record) == tonumber(ARGV[i + 1]) then
-      finish(key, ARGV[i + 2])
-    elseif record and inLine then
+-- settle takes the given records out of the line. It returns the keys whose newest they
+-- still are, and their causes. The other keys go to the end. Lua unpacks up to 8,000
+-- values, which a batch stays below.
+local function settle()
+  local keys, ids, newest, causeOf = {}, {}, {}, {}
+  for i = FIRST, #ARGV, 3 do keys[#keys + 1] = ARGV[i] end
+  local records, held = call('HMGET', writes, unpack(keys)), call('HMGET', places, unpack(keys))
+  call('HDEL', places, unpack(keys)) -- a first write that a server out of memory allows
+  for n, key in ipairs(keys) do
+    local at = FIRST + 3 * (n - 1)
+    if held[n] then ids[#ids + 1] = held[n] end
+    if records[n] and versionOf(records[n]) == tonumber(ARGV[at + 1]) then
+      newest[#newest + 1], causeOf[key] = key, ARGV[at + 2]
+    elseif records[n] and held[n] then
       join(key)
     end
   end
+  if #ids > 0 then drop(unpack(ids)) end
+  return newest, causeOf
 end
 
 local function claim(pending, idle)
@@ -82,19 +81,19 @@ local function mine() return call('XPENDING', line, GROUP, '-', '+', 1000000, co
 local operations = {}
 
 function operations.put(key, record, capacity)
-  if call('HEXISTS', writes, key) == 0 and call('HLEN', writes) >= tonumber(capacity) then
+  if call('HLEN', writes) >= tonumber(capacity) and call('HEXISTS', writes, key) == 0 then
     reply = {'full'}
     return
   end
-  local version = math.max(now(), (call('HGET', meta, 'version') or 0) + 1, versionOf(record) + 1)
+  local version = math.max(now(), (lastVersion or 0) + 1, versionOf(record) + 1)
+  reply[2] = text(version)
   -- A server that is out of memory refuses only a script's first write, so this is it.
-  call('HSET', meta, 'format', FORMAT, 'version', text(version))
-  call('HSET', writes, key, record:sub(1, 1) .. struct.pack('>I8', version) .. record:sub(10))
-  if call('HEXISTS', places, key) == 0 then
-    unpark(key)
+  call('HSET', meta, 'format', FORMAT, 'version', reply[2])
+  local new = call('HSET', writes, key, record:sub(1, 1) .. struct.pack('>I8', version) .. record:sub(10)) == 1
+  if new or call('HEXISTS', places, key) == 0 then
+    if not new then unpark(key) end
     join(key)
   end
-  reply[2] = text(version)
 end
 
 function operations.get(key) add(key) end
@@ -113,7 +112,7 @@ function operations.take(n, bytes)
     local key = entry[2] and entry[2][2]
     if not (key and add(key)) then -- deleted by hand, or evicted
       drop(entry[1])
-      if key then leave(key) end
+      if key then call('HDEL', places, key) end
     end
   end
 end
@@ -126,17 +125,18 @@ function operations.parked(n, bytes, from)
 end
 
 function operations.done()
-  settle(function(key)
-    call('HDEL', writes, key)
-    unpark(key)
-  end)
+  local keys = settle()
+  if #keys == 0 then return end
+  call('HDEL', writes, unpack(keys))
+  unpark(unpack(keys))
 end
 
 function operations.park()
-  settle(function(key, cause)
+  local keys, causeOf = settle()
+  for _, key in ipairs(keys) do
     call('ZADD', parked, 0, key)
-    call('HSET', causes, key, cause)
-  end)
+    call('HSET', causes, key, causeOf[key])
+  end
 end
 
 function operations.retry()

@@ -151,6 +151,9 @@ func (q *Queue) Park(ctx context.Context, failed []queue.Record) error {
 }
 
 func (q *Queue) settle(ctx context.Context, operation string, records []queue.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
 	args := make([]string, 0, 3*len(records))
 	for _, r := range records {
 		args = append(args, r.Key, text(r.Version), r.Cause)
