@@ -1,0 +1,62 @@
+package forwardauth
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/stint/stint/internal/gate"
+	"github.com/stint/stint/internal/rules"
+)
+
+// The headers from which deploy/nginx/stint.conf rebuilds a refusal.
+const (
+	headerStatus = "X-Stint-Status"
+	headerBody   = "X-Stint-Body"
+)
+
+// maxBodyInHeader leaves room for the other headers in the 4 KiB that nginx
+// reads them into. Past that it would take Stint for down.
+const maxBodyInHeader = 2 << 10
+
+// refuse writes the refusal that the client is to get.
+func refuse(w http.ResponseWriter, j *rules.Judgement) {
+	status := gate.Status(j)
+	if status < http.StatusMultipleChoices { // the gateway would let the request in
+		status = http.StatusTooManyRequests
+	}
+	gate.WriteRefusal(w, j, status)
+}
+
+// refuseInHeaders answers 403, as auth_request makes a 500 of most statuses.
+// It sends no body: nginx would drop that, and the connection with it.
+func refuseInHeaders(w http.ResponseWriter, j *rules.Judgement) {
+	held := heldAnswer{header: w.Header()}
+	refuse(&held, j)
+	held.header.Set(headerStatus, strconv.Itoa(held.status))
+	if body := held.body.String(); len(body) <= maxBodyInHeader {
+		held.header.Set(headerBody, strings.Map(controlToSpace, body))
+	} else {
+		held.header.Set("Content-Type", "text/plain; charset=utf-8")
+		held.header.Set(headerBody, gate.Detail(j))
+	}
+	w.WriteHeader(http.StatusForbidden)
+}
+
+func controlToSpace(r rune) rune {
+	if r < ' ' || r == '\x7f' {
+		return ' '
+	}
+	return r
+}
+
+// A heldAnswer keeps a status and a body back.
+type heldAnswer struct {
+	header http.Header
+	status int
+	body   strings.Builder
+}
+
+func (a *heldAnswer) Header() http.Header         { return a.header }
+func (a *heldAnswer) WriteHeader(status int)      { a.status = status }
+func (a *heldAnswer) Write(p []byte) (int, error) { return a.body.Write(p) }
