@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 	"weak"
@@ -54,11 +55,22 @@ func (d *Decision) Hold() {
 	})
 }
 
-func (l *leases) renew() {
-	for i := range l.checks {
-		// The store reports its own faults, and the next round tries again.
-		_ = l.backend.Amend(context.Background(), &l.checks[i], algo.Change{Op: algo.Renew})
+// Renew extends the leases of the decision's slots once, for a holder in another
+// process. A slot that has lapsed stays so.
+func (d *Decision) Renew(ctx context.Context) error { return renew(ctx, d.backend, d.Checks) }
+
+func renew(ctx context.Context, backend store.Backend, checks []store.Check) (err error) {
+	for i := range checks {
+		if c := &checks[i]; holdsSlot(c) {
+			err = errors.Join(err, backend.Amend(ctx, c, algo.Change{Op: algo.Renew}))
+		}
 	}
+	return err
+}
+
+func (l *leases) renew() {
+	// The store reports its own faults, and the next round tries again.
+	_ = renew(context.Background(), l.backend, l.checks)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.timer != nil {

@@ -73,13 +73,13 @@ func (d *Decision) settle(ctx context.Context, c *store.Check, op algo.Op) error
 	return nil
 }
 
-// Restore makes an empty decision the one that spent on c with the given
-// receipt, so that it can be refunded or reported.
+// Restore adds a check that has spent with the given receipt, so that it can be
+// refunded or reported. It must not be unlimited, or repeat another check.
 func (d *Decision) Restore(c Check, receipt algo.Receipt) error {
 	if err := d.Add(c); err != nil {
 		return err
 	}
 	d.Allowed = true
-	d.Checks[0].Verdict = algo.Verdict{Allowed: true, Spent: true, Receipt: receipt}
+	d.Checks[len(d.Checks)-1].Verdict = algo.Verdict{Allowed: true, Spent: true, Receipt: receipt}
 	return nil
 }

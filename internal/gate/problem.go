@@ -93,9 +93,17 @@ func Detail(j *rules.Judgement) string {
 
 // WriteProblem answers with a problem document (RFC 9457).
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
-	b := appendJSONString(append(make([]byte, 0, 256), `{"title":`...), http.StatusText(status))
+	WriteFieldProblem(w, status, "", detail)
+}
+
+// WriteFieldProblem is WriteProblem for a mistake in one field, if it is named.
+func WriteFieldProblem(w http.ResponseWriter, status int, field, detail string) {
+	b := AppendJSONString(append(make([]byte, 0, 256), `{"title":`...), http.StatusText(status))
 	b = appendParam(b, `,"status":`, int64(status))
-	b = appendJSONString(append(b, `,"detail":`...), detail)
+	b = AppendJSONString(append(b, `,"detail":`...), detail)
+	if field != "" {
+		b = AppendJSONString(append(b, `,"field":`...), field)
+	}
 	w.Header()["Content-Type"] = problemJSON
 	send(w, status, append(b, "}\n"...))
 }
@@ -110,7 +118,7 @@ func writeViolation(w http.ResponseWriter, status int, opening string, d *engine
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendJSONString(b, name)
+		b = AppendJSONString(b, name)
 	}
 	b = append(b, "]}\n"...)
 	w.Header()["Content-Type"] = problemJSON
@@ -135,8 +143,9 @@ func send(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the client has gone, or the status allows no body
 }
 
-// appendJSONString leaves to encoding/json only what needs escaping.
-func appendJSONString(b []byte, s string) []byte {
+// AppendJSONString appends s in quotes. It leaves to encoding/json only what
+// needs escaping.
+func AppendJSONString(b []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
 			quoted, _ := json.Marshal(s) // a string always encodes

@@ -239,5 +239,8 @@ func (g *Guard) explain(err error) error {
 // Driver returns what g guards, so that a cache can share its connections.
 func (g *Guard) Driver() Driver { return g.driver }
 
+// Secret returns what the instances of this store share, or "" if it is unset.
+func (g *Guard) Secret() string { return g.config.Secret }
+
 // Prefix returns what every stored name starts with, up to and with its colon.
 func (g *Guard) Prefix() string { return g.names.prefix }

@@ -43,6 +43,9 @@ type Judgement struct {
 	Part   *Part
 	Reason error
 
+	// Named is the index of the check that lacked Part, after JudgeNamed.
+	Named int
+
 	// Decision holds one check for each rule that applied, in the policy's order.
 	// It is empty unless Result is Allowed, Refused or Unavailable.
 	Decision engine.Decision
@@ -73,7 +76,7 @@ var judgements = sync.Pool{New: func() any { return new(Judgement) }}
 // except strings and rules.
 func (j *Judgement) Free() {
 	j.forget()
-	j.Result, j.Rule, j.Part, j.Reason = Allowed, nil, nil, nil
+	j.Result, j.Rule, j.Part, j.Reason, j.Named = Allowed, nil, nil, nil, 0
 	j.matched = matched{}
 	clear(j.parts[:cap(j.parts)])
 	judgements.Put(j)

@@ -62,6 +62,7 @@ func (s *Set) JudgeNamed(ctx context.Context, checks []Named) (*Judgement, error
 		}
 		if j.Result != Allowed {
 			j.forget()
+			j.Named = i
 			return j, nil
 		}
 	}
@@ -70,6 +71,14 @@ func (s *Set) JudgeNamed(ctx context.Context, checks []Named) (*Judgement, error
 		return j, nil
 	}
 	return j.decide(ctx)
+}
+
+// Rule returns the rule of a name, or nil.
+func (s *Set) Rule(name string) *Rule {
+	if rule := s.byName[name]; rule != nil {
+		return rule.Rule
+	}
+	return nil
 }
 
 // A Target is one caller's place in one rule, to look at, reset or lock.

@@ -1,0 +1,58 @@
+package rules
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// A Hit is what one check spent, as plain data that can leave the process.
+type Hit struct {
+	Rule              store.RuleID
+	Key, Value        string
+	Cost, N, Capacity int64
+	Lease             uint64 // the name of a concurrent slot
+	Receipt           algo.Receipt
+	Local             bool // spent in this process, while the store failed
+}
+
+// errSpentLocally marks a restored check for the store's fallback.
+var errSpentLocally = errors.New("the store failed when this hit was decided")
+
+// HitOf returns what Decision.Checks[i] spent, if anything.
+func (j *Judgement) HitOf(i int) (Hit, bool) {
+	c := &j.Decision.Checks[i]
+	return Hit{
+		Rule: c.Rule.ID, Key: c.Key, Value: c.Value,
+		Cost: c.Hit.Cost, N: c.Hit.N, Capacity: c.Hit.Capacity, Lease: c.Hit.ID,
+		Receipt: c.Verdict.Receipt, Local: c.Fault != nil,
+	}, c.Verdict.Spent
+}
+
+// Restore returns the Judgement that spent hits, perhaps under another Set, so
+// that it can be reported, refunded or released. The caller frees it. A hit is
+// left out if its rule is gone, or so changed that its count began afresh.
+func (s *Set) Restore(hits []Hit) (*Judgement, error) {
+	j := judgements.Get().(*Judgement)
+	for _, h := range hits {
+		i := slices.IndexFunc(s.rules, func(r *boundRule) bool { return r.limiter.Rule().ID == h.Rule })
+		if i < 0 {
+			continue
+		}
+		rule := s.rules[i]
+		check := rule.limiter.For(h.Key).WithValue(h.Value).WithCost(h.Cost).WithN(h.N).WithBurst(h.Capacity)
+		if err := j.Decision.Restore(check, h.Receipt); err != nil {
+			j.Free()
+			return nil, err
+		}
+		c := &j.Decision.Checks[len(j.applied)]
+		c.Hit.ID = h.Lease
+		if h.Local {
+			c.Fault = errSpentLocally
+		}
+		j.applied = append(j.applied, applied{rule: rule})
+	}
+	return j, nil
+}
