@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stint/stint/internal/receipt"
 	"github.com/stint/stint/internal/rules"
 	"github.com/stint/stint/internal/server"
 	"github.com/stint/stint/internal/service"
@@ -30,11 +31,12 @@ func (d decider) serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	token := strings.TrimSpace(os.Getenv(tokenVariable))
-	handler, err := service.New(set, service.Config{Token: token, Logger: d.logger})
+	receipts, err := receipt.NewBook(d.counts, d.logger, time.Now)
 	if err != nil {
 		return err
 	}
+	token := strings.TrimSpace(os.Getenv(tokenVariable))
+	handler := service.New(set, service.Config{Token: token, Receipts: receipts, Logger: d.logger})
 	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && token == "" {
 		d.logger.Warn(tokenVariable + " is not set, so whoever can reach this address can spend anyone's limit; set it, or listen on 127.0.0.1")
 	}

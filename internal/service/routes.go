@@ -19,6 +19,11 @@ const anyMethod = ""
 // routes is all that the service answers. A test holds api/openapi.yaml to it.
 func (s *Service) routes() []route {
 	return []route{
+		{http.MethodPost, "/v1/decide", programs, s.decide},
+		{http.MethodPost, "/v1/outcome", programs, s.redeeming(outcomeFields, report)},
+		{http.MethodPost, "/v1/refund", programs, s.redeeming(receiptFields, refund)},
+		{http.MethodPost, "/v1/release", programs, s.redeeming(receiptFields, release)},
+		{http.MethodPost, "/v1/renew", programs, s.redeeming(receiptFields, renew)},
 		{anyMethod, "/v1/auth/nginx", gateways, s.gateways.Nginx},
 		{anyMethod, "/v1/auth/forward", gateways, s.gateways.Forward},
 		{http.MethodGet, "/healthz", anyone, health},

@@ -7,31 +7,34 @@ import (
 	"sync/atomic"
 
 	"github.com/stint/stint/internal/forwardauth"
+	"github.com/stint/stint/internal/receipt"
 	"github.com/stint/stint/internal/rules"
 )
 
 // Config sets up a Service.
 type Config struct {
-	Token  string // "" lets every caller in
-	Logger *slog.Logger
+	Token    string        // "" lets every caller in
+	Receipts *receipt.Book // on the store that the rules are bound to
+	Logger   *slog.Logger
 }
 
 // A Service answers the routes of api/openapi.yaml. It is safe for concurrent use.
 type Service struct {
 	current  atomic.Pointer[rules.Set]
 	gateways *forwardauth.Handler
+	receipts *receipt.Book
 	door     door
 	byPath   map[string]route
 }
 
 // New returns a Service that enforces set.
-func New(set *rules.Set, c Config) (*Service, error) {
-	s := &Service{gateways: forwardauth.New(set, c.Logger), door: newDoor(c.Token), byPath: map[string]route{}}
+func New(set *rules.Set, c Config) *Service {
+	s := &Service{gateways: forwardauth.New(set, c.Logger), receipts: c.Receipts, door: newDoor(c.Token), byPath: map[string]route{}}
 	s.current.Store(set)
 	for _, r := range s.routes() {
 		s.byPath[r.path] = r
 	}
-	return s, nil
+	return s
 }
 
 // Swap puts set in force. A request under way finishes with the set it began with.

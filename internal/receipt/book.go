@@ -1,0 +1,107 @@
+// Package receipt lets a decision be settled later, by any instance of its store.
+//
+// A receipt holds what was spent, sealed, so issuing one stores nothing. Only
+// when one comes back does the store note that it has been used.
+package receipt
+
+import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/memory"
+	"github.com/stint/stint/internal/remote"
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/store"
+)
+
+// Lifetime is how long a receipt is good for an outcome or a refund. Its slots
+// can be renewed and freed for as long as they are held.
+const Lifetime = time.Hour
+
+// skew is how much longer a use is remembered, for instances whose clocks differ.
+const skew = 10 * time.Minute
+
+// Each error reads on from "the receipt".
+var (
+	ErrInvalid     = errors.New("was altered, or comes from an instance with another store or " + remote.SecretVariable)
+	ErrVersion     = errors.New("is not in a format that this version of Stint reads")
+	ErrExpired     = errors.New("is over an hour old")
+	ErrUsed        = errors.New("has had its outcome or its refund already")
+	ErrUnavailable = errors.New("could not be honoured, because the store failed")
+)
+
+// A Book issues receipts and takes them back. It is safe for concurrent use.
+type Book struct {
+	seal *seal
+	now  func() time.Time
+
+	// A use is a hit on a limit of one, kept where the receipt's own hits are.
+	uses, localUses *engine.Limiter
+}
+
+// NewBook returns the Book of a store. Unless that is shared and has a secret,
+// no other process can read its receipts.
+func NewBook(s store.Store, logger *slog.Logger, now func() time.Time) (*Book, error) {
+	secret, scope := rand.Text(), ""
+	if shared, ok := store.BackendOf(s).(*remote.Guard); ok && shared.Secret() != "" {
+		secret, scope = shared.Secret(), shared.Prefix()
+	} else if ok {
+		logger.Warn(remote.SecretVariable + " is not set, so a receipt is good only at the instance that issued it, until that restarts")
+	}
+	seal, err := newSeal(secret, scope)
+	if err != nil {
+		return nil, err
+	}
+
+	once := store.Rule{
+		Name: "used receipts", KeyedBy: "receipt", OnError: store.Refuse,
+		Limit: algo.Limit{Kind: algo.Fixed, N: 1, Period: Lifetime + skew},
+	}
+	uses, err := engine.New(s, once)
+	if err != nil {
+		return nil, err
+	}
+	localUses, err := engine.New(store.NewHandle(memory.New(memory.Config{Clock: now, Logger: logger})), once)
+	return &Book{seal: seal, now: now, uses: uses, localUses: localUses}, err
+}
+
+// Append appends the receipt of j, in letters, digits, - and _.
+func (b *Book) Append(text []byte, j *rules.Judgement) []byte {
+	return b.seal.append(text, func(plain []byte) []byte {
+		plain = appendExpiry(plain, b.now().Add(Lifetime))
+		for i := range j.Decision.Checks {
+			if hit, spent := j.HitOf(i); spent {
+				plain = appendHit(plain, &hit)
+			}
+		}
+		return plain
+	})
+}
+
+// Open reads a receipt under the rules now in force. The caller frees it.
+func (b *Book) Open(text string, set *rules.Set) (*Receipt, error) {
+	id, plain, err := b.seal.open(text)
+	if err != nil {
+		return nil, err
+	}
+	expiry, hits, err := decode(plain)
+	if err != nil {
+		return nil, err
+	}
+	r := &Receipt{use: b.localUses.For(id), expired: !b.now().Before(expiry)}
+	if slices.ContainsFunc(hits, func(h rules.Hit) bool { return !h.Local }) {
+		r.use = b.uses.For(id)
+	}
+	if !b.seal.issued(id) { // what another instance counted in its own memory is out of reach
+		hits = slices.DeleteFunc(hits, func(h rules.Hit) bool { return h.Local })
+	}
+	if r.judgement, err = set.Restore(hits); err != nil {
+		return nil, ErrInvalid
+	}
+	return r, nil
+}
