@@ -143,7 +143,14 @@ func TestTheSchemaTakesTheLoadersSpellings(t *testing.T) {
 
 // leftToTheLoader holds words of the errors that are left to the loader: they
 // compare two places, parse a value in full, or look outside the file.
-var leftToTheLoader = []string{}
+var leftToTheLoader = []string{
+	"second YAML document", "as a tag", "line 2 is already named", "given twice", "verify tokens", "captures {id}",
+	"under identities", `unknown identity "usr"; did you mean "user"?`, `did you mean "path"?`, "never fits",
+	"cannot change the period", "set algorithm: bucket", "at most 1000", "100 years", "cannot carry a body",
+	"10.0.0.0/33", "300.0.0.1", "office", "not a size", "calendar", "per minute, hour", "out of range", "{id", "RE2",
+	`did you mean "POST"?`, `"a\x1b[2J" holds a control character`, "one line", "not valid JSON", "follows from the body",
+	"STINT_TEST_NEVER_SET", "absent.pem", "XX", "IANA",
+}
 
 func TestTheSchemaRefusesTheLoadersMistakes(t *testing.T) {
 	schema := schemaAt(t, "")
