@@ -15,7 +15,6 @@ import (
 	"net/http"
 
 	"github.com/stint/stint"
-	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/gate"
@@ -54,14 +53,7 @@ type config struct {
 
 // compile validates c and returns its rules, ready to judge.
 func (c *config) compile() (_ *rules.Set, err error) {
-	var trial engine.Decision // never decided: adding to it shows whether the limiters go together
 	for _, r := range c.rules {
-		if err := r.validate(); err != nil {
-			return nil, fmt.Errorf("rule %q: %w", r.spec.Name, err)
-		}
-		if err := trial.Add(r.limiter.For("")); err != nil {
-			return nil, err
-		}
 		c.spec.Rules = append(c.spec.Rules, r.spec)
 	}
 	if c.spec.Reading.MaxBody < 0 {
@@ -73,37 +65,17 @@ func (c *config) compile() (_ *rules.Set, err error) {
 	if c.spec.Reading.Clients, err = clientip.New(c.clients); err != nil {
 		return nil, err
 	}
-	return rules.Compile(&c.spec, nil) // the limiters have their store
+	return rules.CompileLimiters("httplimit", &c.spec)
 }
 
 // A rule is a limiter, and what the options say of it.
-type rule struct {
-	limiter *engine.Limiter
-	spec    rules.Rule
-}
+type rule struct{ spec rules.Rule }
 
 func newRule(limiter *stint.Limiter, key Key) *rule {
 	if limiter == nil {
 		panic("httplimit: the limiter is nil; check the error from stint.New")
 	}
-	r := &rule{limiter: (*engine.Limiter)(limiter)}
-	r.spec = rules.FromLimiter(r.limiter)
+	r := &rule{rules.FromLimiter((*engine.Limiter)(limiter))}
 	r.spec.Key = key.parts
 	return r
-}
-
-func (r *rule) validate() error {
-	switch s := &r.spec; {
-	case s.OnMissing > rules.MissingRefuse:
-		return errors.New("OnMissing takes UseIP, Skip or Refuse")
-	case s.Limit.Kind == algo.Concurrent && (!s.Count.IsZero() || !s.ResetOn.IsZero()):
-		return errors.New("a concurrent limit frees its slot whatever the outcome; remove Count and ResetOn")
-	case r.limiter.Rule().Counted && s.Count.IsZero():
-		return errors.New("say which responses are failures, with httplimit.Count")
-	case s.Limit.Kind == algo.Distinct && s.Distinct == nil:
-		return errors.New("say where its values come from, with httplimit.Distinct")
-	case s.Limit.Kind != algo.Distinct && s.Distinct != nil:
-		return errors.New("it does not count distinct values; make it with stint.Distinct")
-	}
-	return nil
 }
