@@ -3,8 +3,6 @@ package testserver
 import (
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -67,10 +65,8 @@ func Sentinel(t T) *Group {
 			args: func(port string) []string {
 				return []string{"sentinel.conf", "--sentinel", "--bind", "127.0.0.1", "--port", port}
 			},
-			prepare: func(dir string) error {
-				return os.WriteFile(filepath.Join(dir, "sentinel.conf"), []byte(config), 0o600)
-			},
-			ready: logged("+monitor"),
+			prepare: func(s *Server) error { return s.write("sentinel.conf", config) },
+			ready:   logged("+monitor"),
 		})
 	}
 	for _, s := range sentinels {

@@ -2,7 +2,6 @@ package testserver
 
 import (
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -21,12 +20,11 @@ func Memcached(t T, extraArgs ...string) *Server {
 			}
 			return append(args, extraArgs...)
 		},
-		ready: memcachedReady,
+		ready: wrotePid,
 	})
 }
 
-// memcachedReady looks for the pid file, which is written once the port is bound.
-func memcachedReady(s *Server) bool {
-	pid, _ := os.ReadFile(filepath.Join(s.dir, "pid"))
-	return strings.TrimSpace(string(pid)) == strconv.Itoa(s.cmd.Process.Pid)
+// wrotePid looks for the pid file, which is written once the port is bound.
+func wrotePid(s *Server) bool {
+	return strings.TrimSpace(s.read("pid")) == strconv.Itoa(s.cmd.Process.Pid)
 }

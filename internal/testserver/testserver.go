@@ -1,5 +1,5 @@
-// Package testserver runs real Redis and memcached servers for tests and
-// benchmarks, on free loopback ports. They save nothing unless asked to, and
+// Package testserver runs real stores and gateways for tests and benchmarks,
+// on free loopback ports. They save nothing unless asked to, and
 // are killed when their test ends.
 package testserver
 
@@ -49,20 +49,21 @@ type kind struct {
 	scheme  string
 	program string
 	args    func(port string) []string
-	prepare func(dir string) error // optional; not repeated by Start
+	env     []string            // optional; added to the environment
+	prepare func(*Server) error // optional; not repeated by Start
 	ready   func(*Server) bool
 }
 
 func start(t T, k kind) *Server {
 	t.Helper()
 	if _, err := exec.LookPath(k.program); err != nil {
-		t.Fatalf("%v; run ./scripts/test, which installs the servers that the tests need", err)
+		t.Fatalf("%v; ./scripts/test installs the servers that the tests need, and .ci/run adds Caddy and Traefik", err)
 	}
 	var err error
 	for range attempts {
 		s := &Server{Addr: FreeAddr(t), t: t, kind: k, dir: t.TempDir()}
 		if k.prepare != nil {
-			if err := k.prepare(s.dir); err != nil {
+			if err := k.prepare(s); err != nil {
 				t.Fatalf("preparing %s: %v", k.program, err)
 			}
 		}
@@ -85,6 +86,7 @@ func (s *Server) launch() error {
 	defer log.Close()
 	cmd := exec.CommandContext(context.Background(), s.kind.program, s.kind.args(port)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, dieWithParent()
+	cmd.Env = append(os.Environ(), s.kind.env...)
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
 		// Linux ties a child to the thread that started it, so that must live on.
@@ -115,12 +117,19 @@ func (s *Server) running() bool {
 }
 
 // log returns what the server has printed since it last started.
-func (s *Server) log() string {
-	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+func (s *Server) log() string { return s.read("log") }
+
+// read returns a file of the server's directory, or "" until there is one.
+func (s *Server) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(s.dir, name))
 	return string(text)
 }
 
-// URL returns the store URL of this server alone.
+func (s *Server) write(name, text string) error {
+	return os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600)
+}
+
+// URL returns the URL of this server alone.
 func (s *Server) URL() string { return s.kind.scheme + "://" + s.Addr }
 
 // Kill ends the server at once, as a crash would. It may be dead already.

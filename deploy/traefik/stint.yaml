@@ -1,0 +1,31 @@
+http:
+  middlewares:
+    stint:
+      chain:
+        middlewares: [stint-headers, stint-ask]
+    stint-headers:
+      headers:
+        customRequestHeaders:
+          X-Stint-Token: '{{ env "STINT_TOKEN" }}'
+          # A trusted load balancer would let a client's own through.
+          X-Forwarded-Host: ""
+          X-Forwarded-Method: ""
+          X-Forwarded-Uri: ""
+    stint-ask:
+      forwardAuth:
+        address: http://127.0.0.1:8080/v1/auth/forward
+        trustForwardHeader: true
+        authResponseHeaders: [X-Stint-Token] # keeps the token from the app
+
+  routers:
+    app:
+      entryPoints: [web]
+      rule: PathPrefix(`/`)
+      middlewares: [stint]
+      service: app
+
+  services:
+    app:
+      loadBalancer:
+        servers:
+          - url: http://127.0.0.1:3000

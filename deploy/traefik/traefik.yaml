@@ -1,0 +1,7 @@
+entryPoints:
+  web:
+    address: ":80"
+
+providers:
+  file:
+    filename: stint.yaml
