@@ -1,6 +1,7 @@
 package forwardauth
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -31,14 +32,16 @@ func refuse(w http.ResponseWriter, j *rules.Judgement) {
 // refuseInHeaders answers 403, as auth_request makes a 500 of most statuses.
 // It sends no body: nginx would drop that, and the connection with it.
 func refuseInHeaders(w http.ResponseWriter, j *rules.Judgement) {
-	held := heldAnswer{header: w.Header()}
-	refuse(&held, j)
-	held.header.Set(headerStatus, strconv.Itoa(held.status))
-	if body := held.body.String(); len(body) <= maxBodyInHeader {
-		held.header.Set(headerBody, strings.Map(controlToSpace, body))
+	reply, h := gate.NewReply(), w.Header()
+	defer reply.Free()
+	refuse(reply, j)
+	h.Set(headerStatus, strconv.Itoa(reply.Status))
+	if len(reply.Body) <= maxBodyInHeader {
+		h.Set("Content-Type", cmp.Or(reply.Header().Get("Content-Type"), h.Get("Content-Type")))
+		h.Set(headerBody, strings.Map(controlToSpace, string(reply.Body)))
 	} else {
-		held.header.Set("Content-Type", "text/plain; charset=utf-8")
-		held.header.Set(headerBody, gate.Detail(j))
+		h.Set("Content-Type", "text/plain; charset=utf-8")
+		h.Set(headerBody, gate.Detail(j))
 	}
 	w.WriteHeader(http.StatusForbidden)
 }
@@ -49,14 +52,3 @@ func controlToSpace(r rune) rune {
 	}
 	return r
 }
-
-// A heldAnswer keeps a status and a body back.
-type heldAnswer struct {
-	header http.Header
-	status int
-	body   strings.Builder
-}
-
-func (a *heldAnswer) Header() http.Header         { return a.header }
-func (a *heldAnswer) WriteHeader(status int)      { a.status = status }
-func (a *heldAnswer) Write(p []byte) (int, error) { return a.body.Write(p) }

@@ -30,10 +30,10 @@ func (s *Service) answer(w http.ResponseWriter, j *rules.Judgement, dialect rule
 	defer recycle(buf)
 	b := appendDecision(buf.AvailableBuffer(), j)
 
-	status, client := http.StatusOK, newReply()
-	defer client.free()
+	status, client := http.StatusOK, gate.NewReply()
+	defer client.Free()
 	if j.Result.Passes() {
-		gate.SetHeaders(client.header, &j.Decision, dialect)
+		gate.SetHeaders(client.Header(), &j.Decision, dialect)
 		b = strconv.AppendBool(append(b, `,"awaits_outcome":`...), j.AwaitsOutcome())
 		if lease := shortestLease(j); lease != algo.Never {
 			b = appendMillis(b, `,"lease_ms":`, lease)
@@ -41,14 +41,14 @@ func (s *Service) answer(w http.ResponseWriter, j *rules.Judgement, dialect rule
 		b = append(s.receipts.Append(append(b, `,"receipt":"`...), j), '"')
 	} else {
 		status = http.StatusTooManyRequests
-		gate.SetRefusalHeaders(client.header, j, dialect)
+		gate.SetRefusalHeaders(client.Header(), j, dialect)
 		gate.WriteRefusal(client, j, gate.Status(j))
-		w.Header()["Retry-After"] = client.header["Retry-After"]
+		w.Header()["Retry-After"] = client.Header()["Retry-After"]
 		b = gate.AppendJSONString(append(b, `,"reason":`...), reasons[j.Result])
-		b = appendInt(b, `,"refusal":{"status":`, int64(client.status))
-		b = append(gate.AppendJSONString(append(b, `,"body":`...), string(client.body)), '}')
+		b = appendInt(b, `,"refusal":{"status":`, int64(client.Status))
+		b = append(gate.AppendJSONString(append(b, `,"body":`...), string(client.Body)), '}')
 	}
-	send(w, status, append(appendHeaders(b, client.header), "}\n"...))
+	send(w, status, append(appendHeaders(b, client.Header()), "}\n"...))
 }
 
 func send(w http.ResponseWriter, status int, body []byte) {
