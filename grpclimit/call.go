@@ -1,0 +1,72 @@
+package grpclimit
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/stint/stint/internal/rules"
+)
+
+// A Call is what the functions given to keys and options see, beside its context.
+type Call struct {
+	Method  string // in full, such as /shop.Orders/Create
+	Request any    // the message of a unary call; nil for a stream, which has sent none yet
+}
+
+// A callContext carries a call through the rules, which know only requests.
+type callContext struct {
+	context.Context
+	call Call
+}
+
+// asRequest returns as much of the HTTP/2 request behind a call as the rules read.
+func asRequest(ctx context.Context, call Call, names []metadataName) *http.Request {
+	var r http.Request
+	if p, ok := peer.FromContext(ctx); ok && p.Addr != nil {
+		r.RemoteAddr = p.Addr.String()
+	}
+	for _, name := range names {
+		if values := metadata.ValueFromIncomingContext(ctx, name.key); values != nil {
+			if r.Header == nil {
+				r.Header = http.Header{}
+			}
+			r.Header[name.header] = values
+		}
+	}
+	return r.WithContext(&callContext{ctx, call})
+}
+
+// callOf undoes asRequest.
+func callOf(r *http.Request) (context.Context, Call) {
+	c := r.Context().(*callContext)
+	return c.Context, c.call
+}
+
+// A metadataName is one name, as gRPC and net/http each spell it.
+type metadataName struct{ key, header string }
+
+// metadataOf lists the metadata that spec reads, so that a call copies no other.
+func metadataOf(spec *rules.Spec) []metadataName {
+	headers := []string{spec.Reading.Clients.Header()}
+	for _, rule := range spec.Rules {
+		for _, part := range rule.Key {
+			headers = append(headers, part.Source.NeedsHeader())
+		}
+		if rule.Distinct != nil {
+			headers = append(headers, rule.Distinct.Source.NeedsHeader())
+		}
+	}
+	slices.Sort(headers)
+	var names []metadataName
+	for _, header := range slices.Compact(headers) {
+		if header != "" {
+			names = append(names, metadataName{strings.ToLower(header), header})
+		}
+	}
+	return names
+}

@@ -1,0 +1,54 @@
+package grpclimit
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+)
+
+// A Key says whose counter a call spends from. A key of one part is that part's
+// text, so limiter.Reset(ctx, "203.0.113.7") frees a client of [ByIP].
+//
+// A part that is absent or empty is missing: see [OnMissing]. Metadata that is
+// sent twice with different values gets InvalidArgument.
+type Key struct{ parts []rules.Part }
+
+// The keys that need no name.
+var (
+	// Global is one counter for all callers. It is the zero Key.
+	Global Key
+	// ByIP is the peer's address, such as 203.0.113.7, or for IPv6 its prefix,
+	// such as 2001:db8::/64. Behind a proxy it needs [TrustedProxies].
+	ByIP = Key{[]rules.Part{{Source: request.Source{Kind: request.IP}}}}
+	// ByMethod is the full method, such as /shop.Orders/Create.
+	ByMethod = ByFunc(func(_ context.Context, call Call) string { return call.Method })
+)
+
+// ByMetadata keys on the client's metadata of that name, in any letter case.
+func ByMetadata(name string) Key {
+	source, err := request.ParseSource("header." + name)
+	must(err)
+	return Key{[]rules.Part{{Identity: "metadata " + strings.ToLower(source.Name), Source: source}}}
+}
+
+// ByFunc keys on what key returns, such as a field of the request, or the user
+// that an earlier interceptor found. The empty string is missing.
+func ByFunc(key func(context.Context, Call) string) Key {
+	if key == nil {
+		panic("grpclimit: ByFunc needs a function")
+	}
+	return Key{[]rules.Part{{Identity: "the key", Read: func(r *http.Request) string { return key(callOf(r)) }}}}
+}
+
+// By joins keys, so that each combination has its own counter. Parts cannot
+// run together.
+func By(keys ...Key) Key {
+	var joined Key
+	for _, k := range keys {
+		joined.parts = append(joined.parts, k.parts...)
+	}
+	return joined
+}
