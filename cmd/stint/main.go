@@ -43,6 +43,8 @@ func newRootCommand() *cobra.Command {
 	for _, cmd := range root.Commands() {
 		nameVariables(cmd.Flags())
 	}
+	addVersion(root)
+	addCompletion(root)
 	return root
 }
 
