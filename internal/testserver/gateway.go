@@ -75,8 +75,11 @@ accessLog: {filePath: access.log, format: json}
 `
 
 // traefikReady is a route that tells when the others are loaded, and asks
-// neither Stint nor the app.
-const traefikReady = "    ready: {rule: Path(`/.ready`), priority: 1000, service: noop@internal, observability: {accessLogs: false}}\n"
+// neither Stint nor the app. AccessLog leaves out the calls to it.
+const (
+	readyPath    = "/.ready"
+	traefikReady = "    ready: {rule: Path(`" + readyPath + "`), priority: 1000, service: noop@internal}\n"
+)
 
 // Traefik starts Traefik before a site, with no version check and no telemetry.
 func Traefik(t T, site Site) *Server {
@@ -92,7 +95,7 @@ func Traefik(t T, site Site) *Server {
 		},
 		ready: func(s *Server) bool {
 			client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Second}
-			res, err := client.Get(s.URL() + "/.ready")
+			res, err := client.Get(s.URL() + readyPath)
 			return err == nil && res.Body.Close() == nil && res.StatusCode == http.StatusTeapot
 		},
 	})
@@ -104,7 +107,9 @@ func (s *Server) AccessLog(lines int) string {
 	s.t.Helper()
 	var text string
 	if !eventually(func() bool {
-		text = s.read("access.log")
+		text = strings.Join(slices.DeleteFunc(strings.SplitAfter(s.read("access.log"), "\n"), func(line string) bool {
+			return strings.Contains(line, readyPath)
+		}), "")
 		return strings.Count(text, "\n") >= lines
 	}) {
 		s.t.Fatalf("%s logged fewer than %d requests:\n%s", s.kind.program, lines, text)
