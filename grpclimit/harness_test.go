@@ -163,18 +163,18 @@ func bothKinds(t *testing.T, test func(*testing.T, *rig, caller)) {
 	t.Run("stream", func(t *testing.T) { test(t, newRig(t), stream) })
 }
 
-func (r *rig) want(code codes.Code, call caller, pairs ...string) error {
+func (r *rig) want(code codes.Code, call caller, pairs ...string) *status.Status {
 	r.t.Helper()
 	err := call(r.t.Context(), r, pairs...)
 	if status.Code(err) != code {
 		r.t.Errorf("with %q got %v, want %v", pairs, err, code)
 	}
-	return err
+	return status.Convert(err)
 }
 
 // details returns the wait and the rules that a refusal tells of.
-func details(err error) (wait time.Duration, rules []string) {
-	for _, detail := range status.Convert(err).Details() {
+func details(refusal *status.Status) (wait time.Duration, rules []string) {
+	for _, detail := range refusal.Details() {
 		switch d := detail.(type) {
 		case *errdetails.RetryInfo:
 			wait = d.GetRetryDelay().AsDuration()

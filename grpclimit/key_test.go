@@ -103,7 +103,7 @@ func TestOnMissing(t *testing.T) {
 	r.want(exhausted, unary, "user", "ann")
 
 	r.serve(grpclimit.Limit(r.hourly(1), grpclimit.ByMetadata("User"), grpclimit.OnMissing(grpclimit.Refuse)))
-	if got := status.Convert(r.want(codes.InvalidArgument, unary)).Message(); got != "metadata user is missing or not valid." {
+	if got := r.want(codes.InvalidArgument, unary).Message(); got != "metadata user is missing or not valid." {
 		t.Errorf("got %q", got)
 	}
 }
