@@ -111,6 +111,11 @@ func TestFailingClosed(t *testing.T) {
 		stint.Signal(os.Kill)
 		stint.Wait()
 		s.gets(g.whenDown, "", "GET /")
+
+		if g.whenHung != 0 {
+			hung := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+			site{t, g.start(t, testserver.Site{Stint: hung, App: newApp(t)}).URL()}.gets(g.whenHung, "", "GET /")
+		}
 	})
 }
 

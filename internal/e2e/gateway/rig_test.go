@@ -22,6 +22,7 @@ type gateway struct {
 	start        func(testserver.T, testserver.Site) *testserver.Server
 	tellsAllowed bool // passes limit headers on with the app's response
 	whenDown     int
+	whenHung     int // 0 if it waits too long for a test
 
 	// What the docs say to change, if anything.
 	forToken, forBalancer func(*testing.T) []testserver.Edit
@@ -30,7 +31,7 @@ type gateway struct {
 const token = "a-token-for-tests"
 
 var nginx = gateway{
-	name: "nginx", start: testserver.Nginx, tellsAllowed: true, whenDown: 500,
+	name: "nginx", start: testserver.Nginx, tellsAllowed: true, whenDown: 500, whenHung: 500,
 	forToken: func(*testing.T) []testserver.Edit {
 		return []testserver.Edit{{Old: `X-Stint-Token     ""`, New: `X-Stint-Token "` + token + `"`}}
 	},

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	caddy   = gateway{name: "Caddy", start: testserver.Caddy, tellsAllowed: true, whenDown: 502, forToken: asShown, forBalancer: asShown}
+	caddy   = gateway{name: "Caddy", start: testserver.Caddy, tellsAllowed: true, whenDown: 502, whenHung: 504, forToken: asShown, forBalancer: asShown}
 	traefik = gateway{
 		name: "Traefik", start: testserver.Traefik, whenDown: 500, forToken: asShown,
 		forBalancer: func(t *testing.T) []testserver.Edit {
