@@ -28,6 +28,7 @@ var reasons = [...]string{
 func (s *Service) answer(w http.ResponseWriter, j *rules.Judgement, dialect rules.Dialect) {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer recycle(buf)
+	buf.Grow(2 << 10) // room for most answers
 	b := appendDecision(buf.AvailableBuffer(), j)
 
 	status, client := http.StatusOK, gate.NewReply()
