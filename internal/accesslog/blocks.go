@@ -1,0 +1,120 @@
+package accesslog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	blockSize = 64 << 10
+	maxLine   = 1 << 20
+)
+
+var errLongLine = errors.New("longer than 1 MiB")
+
+// blocks cuts a log into runs of whole lines, so that a line costs no allocation.
+type blocks struct {
+	text    io.Reader
+	raw     *counter
+	gzipped bool
+
+	buf []byte // read and not yet returned
+	err error  // what follows buf
+}
+
+func newBlocks(r io.Reader, total *atomic.Int64) (*blocks, error) {
+	b := &blocks{raw: &counter{r: r, total: total}, buf: make([]byte, 0, blockSize)}
+	buffered := bufio.NewReader(b.raw)
+	magic, err := buffered.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	b.text = buffered
+	if b.gzipped = string(magic) == "\x1f\x8b"; b.gzipped {
+		if b.text, err = gzip.NewReader(buffered); err != nil {
+			return nil, b.explain(err, 0)
+		}
+	}
+	b.text = transform.NewReader(b.text, unicode.BOMOverride(transform.Nop))
+	return b, nil
+}
+
+// next returns some lines, or errLongLine having dropped one, or io.EOF.
+func (b *blocks) next() (string, error) {
+	long := false
+	for {
+		b.fill()
+		end := bytes.LastIndexByte(b.buf, '\n') + 1
+		if long {
+			end = bytes.IndexByte(b.buf, '\n') + 1
+		}
+		switch {
+		case end > 0:
+		case errors.Is(b.err, io.EOF) && (long || len(b.buf) > 0):
+			end = len(b.buf)
+		case b.err != nil:
+			return "", b.err
+		case cap(b.buf) <= maxLine:
+			b.buf = append(make([]byte, 0, min(2*cap(b.buf), maxLine+1)), b.buf...)
+			continue
+		default:
+			b.buf, long = b.buf[:0], true
+			continue
+		}
+		if long {
+			b.drop(end)
+			return "", errLongLine
+		}
+		text := string(b.buf[:end])
+		b.drop(end)
+		return text, nil
+	}
+}
+
+func (b *blocks) fill() {
+	for len(b.buf) < cap(b.buf) && b.err == nil {
+		var n int
+		n, b.err = b.text.Read(b.buf[len(b.buf):cap(b.buf)])
+		b.buf = b.buf[:len(b.buf)+n]
+	}
+}
+
+// drop forgets n bytes, and the room that a long line took.
+func (b *blocks) drop(n int) {
+	rest := b.buf[n:]
+	if cap(b.buf) > blockSize && len(rest) < blockSize {
+		b.buf = make([]byte, 0, blockSize)
+	}
+	b.buf = append(b.buf[:0], rest...)
+}
+
+// explain says how far reading got before err.
+func (b *blocks) explain(err error, lines int) error {
+	what := "reading failed"
+	if b.gzipped {
+		what = "the gzip stream is broken"
+	}
+	return fmt.Errorf("%s after %d lines (%d bytes read): %w", what, lines, b.raw.n, err)
+}
+
+// A counter counts the bytes read, by itself and in a total.
+type counter struct {
+	r     io.Reader
+	n     int64
+	total *atomic.Int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	c.n += int64(n)
+	c.total.Add(int64(n))
+	return n, err
+}

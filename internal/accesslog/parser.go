@@ -1,0 +1,63 @@
+package accesslog
+
+import (
+	"strings"
+	"time"
+
+	"github.com/stint/stint/internal/clientip"
+)
+
+// A flaw is why a line is no request. It is empty for one that is.
+type flaw string
+
+const (
+	noFormat  flaw = "in no known format"
+	noAddress flaw = "no client IP address"
+	noTime    flaw = "no readable time"
+	wildTime  flaw = "a time outside the years 1970 to 2150"
+	noRequest flaw = "no HTTP request line"
+	noStatus  flaw = "no status"
+)
+
+// Headers that the text formats have columns for.
+const (
+	forwardedFor = "X-Forwarded-For"
+	userAgent    = "User-Agent"
+	referer      = "Referer"
+)
+
+// A parser reads lines. Each may be in any format, since a log outlives
+// changes to its server's settings.
+type parser struct {
+	survey *Log // if not nil, is told what each request's line supplies
+
+	// Neighbouring lines mostly have the same time.
+	stamp string
+	time  time.Time
+}
+
+// parse reads a line that is trimmed and not empty.
+func (p *parser) parse(line string, e *Entry) flaw {
+	return p.parseCommon(line, e)
+}
+
+func isAddress(text string) bool {
+	_, ok := clientip.ParseAddr(text)
+	return ok
+}
+
+// isMethod is stricter than HTTP, so that other protocols' bytes do not pass.
+func isMethod(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c|0x20-'a' >= 26 && (i == 0 || c != '-' && c != '_' && !isDigit(c)) {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func isNumber(text string) bool {
+	return text != "" && strings.TrimLeft(text, "0123456789") == ""
+}

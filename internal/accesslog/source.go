@@ -1,0 +1,129 @@
+package accesslog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+)
+
+// sampleSize is how many requests at the start of a log tell what it supplies.
+const sampleSize = 200
+
+// A batch is the requests of some consecutive lines.
+type batch struct {
+	entries []Entry
+	skipped Tally
+	last    bool
+	err     error
+}
+
+// A source parses one log, in the order of its lines. Past the sample it does
+// so on a goroutine of its own, a little ahead of its caller.
+type source struct {
+	log    *Log
+	closed <-chan struct{}
+	ahead  chan batch
+	ended  bool
+
+	// The goroutine owns these once it runs.
+	blocks *blocks
+	parser parser
+	line   int
+}
+
+func newSource(in Input, read *atomic.Int64, closed <-chan struct{}) (*source, error) {
+	b, err := newBlocks(in.Reader, read)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.Name, err)
+	}
+	return &source{log: &Log{Name: in.Name}, closed: closed, blocks: b}, nil
+}
+
+// sample parses the start of the log, and describes the log by it.
+func (s *source) sample() (batch, error) {
+	s.parser.survey = s.log
+	defer func() { s.parser.survey = nil }()
+	var all batch
+	for len(all.entries) < sampleSize && !s.ended {
+		b := s.parse()
+		if b.err != nil {
+			return batch{}, b.err
+		}
+		all.entries, s.ended = append(all.entries, b.entries...), b.last
+		all.skipped.merge(b.skipped)
+	}
+	return all, nil
+}
+
+func (s *source) next() batch {
+	if s.ahead == nil {
+		s.ahead = make(chan batch, 4)
+		go s.readAhead()
+	}
+	b := <-s.ahead
+	s.ended = b.last
+	return b
+}
+
+func (s *source) readAhead() {
+	for {
+		b := s.parse()
+		select {
+		case s.ahead <- b:
+		case <-s.closed:
+			return
+		}
+		if b.last {
+			return
+		}
+	}
+}
+
+// parse reads one block.
+func (s *source) parse() batch {
+	text, err := s.blocks.next()
+	switch {
+	case errors.Is(err, errLongLine):
+		s.line++
+		var b batch
+		b.skipped.add(s.log.Name, s.line, err.Error())
+		return b
+	case errors.Is(err, io.EOF):
+		s.blocks = nil
+		return batch{last: true}
+	case err != nil:
+		return batch{last: true, err: fmt.Errorf("%s: %w", s.log.Name, s.blocks.explain(err, s.line))}
+	}
+
+	const shortestRequest = 40
+	b := batch{entries: make([]Entry, 0, min(strings.Count(text, "\n"), len(text)/shortestRequest)+1)}
+	for line := range strings.Lines(text) {
+		s.line++
+		if line = trim(line); line == "" {
+			continue
+		}
+		n := len(b.entries)
+		b.entries = append(b.entries, Entry{Log: s.log, Line: s.line})
+		if why := s.parser.parse(line, &b.entries[n]); why != "" {
+			b.entries[n] = Entry{}
+			b.entries = b.entries[:n]
+			b.skipped.add(s.log.Name, s.line, string(why))
+		}
+	}
+	return b
+}
+
+// trim drops the space round a line, the byte order mark of a file that was
+// joined to another, and the zeros that truncating an open log leaves.
+func trim(line string) string {
+	for line != "" && line[len(line)-1] <= ' ' {
+		line = line[:len(line)-1]
+	}
+	line = strings.TrimPrefix(line, "\uFEFF")
+	for line != "" && line[0] <= ' ' {
+		line = line[1:]
+	}
+	return line
+}

@@ -1,0 +1,62 @@
+package accesslog
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// layouts are the spellings of a time, the commonest first. Each also takes a
+// fraction of a second. A time with no zone is read as UTC.
+var layouts = []string{
+	"2/Jan/2006:15:04:05 -0700",
+	time.RFC3339,
+	"2006-01-02T15:04:05Z0700",
+	"2006/01/02 15:04:05",
+	"2006-01-02 15:04:05 -0700",
+	"2006-01-02 15:04:05Z07:00",
+	"2006-01-02 15:04:05",
+	"2006-01-02T15:04:05",
+	"2/Jan/2006:15:04:05 Z07:00",
+	"2/Jan/2006:15:04:05",
+}
+
+func (p *parser) parseTime(stamp string, e *Entry) flaw {
+	if stamp != p.stamp || stamp == "" {
+		t, ok := readTime(stamp)
+		if !ok {
+			return noTime
+		}
+		// The store's clock reads no others.
+		if t = t.UTC(); t.Unix() <= 0 || t.Year() >= 2150 {
+			return wildTime
+		}
+		p.stamp, p.time = stamp, t
+	}
+	e.Time = p.time
+	return ""
+}
+
+func readTime(stamp string) (time.Time, bool) {
+	if whole, fraction, _ := strings.Cut(stamp, "."); isNumber(whole) {
+		return readUnix(whole, fraction)
+	}
+	for _, layout := range layouts {
+		if t, err := time.ParseInLocation(layout, stamp, time.UTC); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// readUnix reads seconds, or thousandths, millionths or billionths of one,
+// which since 2001 have had 10, 13, 16 and 19 digits. A float would round them.
+func readUnix(whole, fraction string) (time.Time, bool) {
+	const secondDigits, nanoDigits = 10, 9
+	if len(whole) < secondDigits || len(whole) > secondDigits+nanoDigits || (len(whole)-secondDigits)%3 != 0 {
+		return time.Time{}, false
+	}
+	seconds, _ := strconv.ParseInt(whole[:secondDigits], 10, 64) // They are digits.
+	nanos, err := strconv.ParseUint((whole[secondDigits:] + fraction + "000000000")[:nanoDigits], 10, 31)
+	return time.Unix(seconds, int64(nanos)), err == nil
+}
