@@ -32,7 +32,7 @@ type blocks struct {
 
 func newBlocks(r io.Reader, total *atomic.Int64) (*blocks, error) {
 	b := &blocks{raw: &counter{r: r, total: total}, buf: make([]byte, 0, blockSize)}
-	buffered := bufio.NewReader(b.raw)
+	buffered := bufio.NewReaderSize(b.raw, blockSize)
 	magic, err := buffered.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

@@ -24,17 +24,17 @@ func (p *parser) parseCommon(line string, e *Entry) flaw {
 	if why := p.parseTime(line[start+1:end], e); why != "" {
 		return why
 	}
-	request, rest, closed := cutQuoted(line[end+len("] "):])
-	if !closed || !readRequest(request, e) {
-		return noRequest
+	rest := line[end+len("] "):]
+	format, forwarded := TraefikText, false
+	var why flaw
+	if body, took, ok := cutTraefikTail(rest); ok {
+		e.Duration, why = took, readTraefik(body, e)
+	} else if rest, why = readExchange(rest, e); why == "" {
+		format, forwarded = readTail(rest, e)
 	}
-	status, rest := cutWord(rest)
-	if len(status) != 3 || !isDigit(status[0]) || !isDigit(status[1]) || !isDigit(status[2]) {
-		return noStatus
+	if why != "" {
+		return why
 	}
-	e.Status, _ = strconv.Atoi(status) // They are digits.
-	_, rest = cutWord(rest)
-	format, forwarded := readTail(rest, e)
 	if p.survey != nil {
 		p.survey.noteCommon(e, format, forwarded)
 	}
@@ -72,7 +72,21 @@ func readChain(fields string, e *Entry) bool {
 	return isAddress(e.Peer)
 }
 
-// readRequest reads a request line that is still escaped.
+// readExchange reads the request line, the status and the size.
+func readExchange(fields string, e *Entry) (rest string, why flaw) {
+	request, rest, closed := cutQuoted(fields)
+	if !closed || !readRequest(request, e) {
+		return "", noRequest
+	}
+	e.Target = unescape(e.Target)
+	status, rest := cutWord(rest)
+	if !readStatus(status, e) {
+		return "", noStatus
+	}
+	_, rest = cutWord(rest)
+	return rest, ""
+}
+
 func readRequest(line string, e *Entry) bool {
 	method, target := cutWord(line)
 	if i := strings.LastIndexByte(target, ' '); i >= 0 && isVersion(target[i+1:]) {
@@ -80,7 +94,7 @@ func readRequest(line string, e *Entry) bool {
 	} else if i >= 0 || method != http.MethodGet || !strings.HasPrefix(target, "/") {
 		return false // not even HTTP/0.9, which has no version
 	}
-	e.Method, e.Target = method, unescape(target)
+	e.Method, e.Target = method, target
 	return isMethod(method)
 }
 
@@ -102,19 +116,12 @@ func readTail(rest string, e *Entry) (format Format, forwarded bool) {
 		return Common, false
 	}
 	e.UserAgent = unescape(orEmpty(agent))
-	if rest == "" {
-		return Combined, false
-	}
 	if hops, _, closed := cutQuoted(rest); closed {
 		if forwarded = hops == "-"; !forwarded && hasAddress(hops) {
 			e.ForwardedFor, forwarded = unescape(hops), true
 		}
-		return Combined, forwarded
 	}
-	if readTraefikTail(rest, e) {
-		return TraefikText, false
-	}
-	return Combined, false
+	return Combined, forwarded
 }
 
 func hasAddress(hops string) bool {
@@ -126,19 +133,36 @@ func hasAddress(hops string) bool {
 	return false
 }
 
-// readTraefikTail reads: count "router" "server" 12ms.
-func readTraefikTail(rest string, e *Entry) bool {
-	count, rest := cutWord(rest)
-	millis, timed := strings.CutSuffix(rest[strings.LastIndexByte(rest, ' ')+1:], "ms")
-	if !timed || !isNumber(count) {
-		return false
+// cutTraefikTail cuts off what Traefik adds to Combined: count "router" "server" 12ms.
+func cutTraefikTail(fields string) (body string, took time.Duration, ok bool) {
+	if fields, ok = strings.CutSuffix(fields, "ms"); !ok {
+		return "", 0, false
 	}
-	n, err := strconv.ParseUint(millis, 10, 32)
-	if err != nil {
-		return false
+	var tail [4]string
+	for i := len(tail) - 1; i >= 0; i-- {
+		space := strings.LastIndexByte(fields, ' ')
+		fields, tail[i] = fields[:max(space, 0)], fields[space+1:]
 	}
-	e.Duration = time.Duration(n) * time.Millisecond
-	return true
+	millis, err := strconv.ParseUint(tail[3], 10, 32)
+	return fields, time.Duration(millis) * time.Millisecond, err == nil && isNumber(tail[0]) && strings.HasPrefix(tail[1], `"`)
+}
+
+// readTraefik reads from the request line to the agent. Traefik escapes
+// nothing, but lets no space into a target.
+func readTraefik(fields string, e *Entry) flaw {
+	version := strings.Index(fields, " HTTP/")
+	protocol, rest, closed := strings.Cut(fields[max(version, 0):], `" `)
+	if version < 1 || !closed || !readRequest(fields[1:version+len(protocol)], e) {
+		return noRequest
+	}
+	status, rest := cutWord(rest)
+	if !readStatus(status, e) {
+		return noStatus
+	}
+	_, rest = cutWord(rest)
+	from, agent, _ := strings.Cut(rest, `" "`)
+	e.Referer, e.UserAgent = orEmpty(strings.TrimPrefix(from, `"`)), orEmpty(strings.TrimSuffix(agent, `"`))
+	return ""
 }
 
 func (l *Log) noteCommon(e *Entry, format Format, forwarded bool) {
@@ -150,79 +174,12 @@ func (l *Log) noteCommon(e *Entry, format Format, forwarded bool) {
 	s.Duration = s.Duration || format == TraefikText
 	// Traefik has the columns even when it is told to drop the headers.
 	if format == Combined || e.UserAgent != "" {
-		s.Request.add(userAgent)
+		s.Request.see(userAgent, true)
 	}
 	if format == Combined || e.Referer != "" {
-		s.Request.add(referer)
+		s.Request.see(referer, true)
 	}
 	if forwarded || e.ForwardedFor != "" {
-		s.Request.add(forwardedFor)
+		s.Request.see(forwardedFor, true)
 	}
-}
-
-func orEmpty(field string) string {
-	if field == "-" {
-		return ""
-	}
-	return field
-}
-
-func cutWord(s string) (word, rest string) {
-	for i := range len(s) {
-		if s[i] == ' ' || s[i] == '\t' {
-			return s[:i], skipSpace(s[i+1:])
-		}
-	}
-	return s, ""
-}
-
-func skipSpace(s string) string {
-	for s != "" && (s[0] == ' ' || s[0] == '\t') {
-		s = s[1:]
-	}
-	return s
-}
-
-// cutQuoted cuts off the quoted field that s starts with, still escaped.
-func cutQuoted(s string) (field, rest string, closed bool) {
-	if s == "" || s[0] != '"' {
-		return "", "", false
-	}
-	for end := 0; ; {
-		i := strings.IndexByte(s[end+1:], '"')
-		if i < 0 {
-			return "", "", false
-		}
-		end += i + 1
-		slashes := 0
-		for s[end-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return s[1:end], skipSpace(s[end+1:]), true
-		}
-	}
-}
-
-// unescape undoes nginx's \xHH, and Apache's \xhh, \", \\, \n and the like.
-func unescape(s string) string {
-	if strings.IndexByte(s, '\\') < 0 {
-		return s
-	}
-	const letters, meanings = `"\bfnrtv`, "\"\\\b\f\n\r\t\v"
-	out := make([]byte, 0, len(s))
-	for i := 0; i < len(s); i++ {
-		c := s[i]
-		if c == '\\' && i+1 < len(s) {
-			if k := strings.IndexByte(letters, s[i+1]); k >= 0 {
-				c, i = meanings[k], i+1
-			} else if s[i+1] == 'x' && i+3 < len(s) {
-				if n, err := strconv.ParseUint(s[i+2:i+4], 16, 8); err == nil {
-					c, i = byte(n), i+3
-				}
-			}
-		}
-		out = append(out, c)
-	}
-	return string(out)
 }

@@ -2,7 +2,6 @@ package accesslog
 
 import (
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -24,8 +23,8 @@ type Entry struct {
 	// Only JSON logs have these. Header has the three above as well.
 	Header, ResponseHeader http.Header
 
-	Duration time.Duration
-	Late     bool // whether Time stands in for a logged time that was too far out of order
+	Duration time.Duration // from Time to the end of the response
+	Late     bool          // whether Time stands in for a logged time that was too far out of order
 	Log      *Log
 	Line     int // from 1
 }
@@ -48,43 +47,6 @@ type Log struct {
 	Format Format // empty if it has no request
 	Supply Supply
 }
-
-// Supply says what a log has of each request, besides the time, peer, method,
-// target and status that all have. None has a body.
-type Supply struct {
-	Host, Duration    bool
-	Request, Response Headers
-}
-
-// Headers is a set of headers that a log keeps.
-type Headers struct {
-	all   bool     // but for credentials
-	names []string // canonical
-}
-
-// Has reports whether the header with this canonical name is in the set.
-func (h Headers) Has(name string) bool {
-	return h.all && !slices.Contains(credentials, name) || slices.Contains(h.names, name)
-}
-
-func (h *Headers) add(name string) {
-	if !h.Has(name) {
-		h.names = append(h.names, name)
-	}
-}
-
-func (h Headers) intersect(other Headers) Headers {
-	both := Headers{all: h.all && other.all}
-	for _, name := range slices.Concat(h.names, other.names) {
-		if h.Has(name) && other.Has(name) {
-			both.add(name)
-		}
-	}
-	return both
-}
-
-// credentials are the headers that Caddy hides unless told otherwise.
-var credentials = []string{"Authorization", "Cookie", "Proxy-Authorization", "Set-Cookie"}
 
 // maxNotes is how many lines a [Tally] describes.
 const maxNotes = 5

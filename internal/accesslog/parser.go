@@ -34,16 +34,38 @@ type parser struct {
 	// Neighbouring lines mostly have the same time.
 	stamp string
 	time  time.Time
+
+	inSeconds bool // Caddy's durations are known to be
 }
 
 // parse reads a line that is trimmed and not empty.
 func (p *parser) parse(line string, e *Entry) flaw {
+	if line[0] == '{' {
+		return p.parseJSON(line, record{}, e)
+	}
+	if strings.Contains(line, "\thttp.log.") {
+		return p.parseConsole(line, e)
+	}
 	return p.parseCommon(line, e)
 }
 
 func isAddress(text string) bool {
 	_, ok := clientip.ParseAddr(text)
 	return ok
+}
+
+func sameAddress(a, b string) bool {
+	first, _ := clientip.ParseAddr(a)
+	second, _ := clientip.ParseAddr(b)
+	return first == second && !strings.Contains(a, ",")
+}
+
+func readStatus(text string, e *Entry) bool {
+	if len(text) != 3 || !isNumber(text) {
+		return false
+	}
+	e.Status = 100*int(text[0]-'0') + 10*int(text[1]-'0') + int(text[2]-'0')
+	return true
 }
 
 // isMethod is stricter than HTTP, so that other protocols' bytes do not pass.
@@ -59,5 +81,10 @@ func isMethod(text string) bool {
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func isNumber(text string) bool {
-	return text != "" && strings.TrimLeft(text, "0123456789") == ""
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return text != ""
 }

@@ -85,7 +85,7 @@ func (r *Reader) open(paths []string, stdin io.Reader) ([]Input, error) {
 			inputs, piped, sized = append(inputs, Input{"standard input", stdin}), true, false
 			continue
 		}
-		file, err := os.Open(path) //nolint:gosec // The user names the logs to read.
+		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}
@@ -176,10 +176,7 @@ func (r *Reader) Supply() Supply {
 	}
 	shared := supplies[0]
 	for _, s := range supplies[1:] {
-		shared = Supply{
-			shared.Host && s.Host, shared.Duration && s.Duration,
-			shared.Request.intersect(s.Request), shared.Response.intersect(s.Response),
-		}
+		shared = shared.intersect(s)
 	}
 	return shared
 }

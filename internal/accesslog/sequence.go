@@ -1,9 +1,9 @@
 package accesslog
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 )
@@ -15,10 +15,10 @@ const (
 	// witnesses is how many later lines say whether a leap in time is real.
 	witnesses = 16
 
-	// wildLeap is a leap so long that fewer witnesses can deny it.
-	wildLeap = int64(24 * time.Hour)
-
-	never = math.MinInt64
+	// A leap below shortLeap is always believed. One above longLeap can be denied
+	// at the end of a log too, where witnesses are few.
+	shortLeap = int64(15 * time.Minute)
+	longLeap  = int64(24 * time.Hour)
 )
 
 // A sequence puts the requests of one log in order. Times are Unix nanoseconds.
@@ -35,13 +35,13 @@ type sequence struct {
 	at   int64
 
 	unread  []Entry
-	newest  int64    // the latest time that has been believed
+	newest  int64    // the latest time that has been believed, or 0
 	inOrder []*Entry // held requests that came in order, which is most
 	behind  entries  // the other held requests
 }
 
 func newSequence(src *source, first []Entry, rank int, window time.Duration, skipped, late *Tally) *sequence {
-	s := &sequence{source: src, rank: rank, window: int64(max(window, 0)), skipped: skipped, late: late, unread: first, newest: never}
+	s := &sequence{source: src, rank: rank, window: int64(max(window, 0)), skipped: skipped, late: late, unread: first}
 	earliest := slices.MinFunc(first, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	s.at = earliest.Time.UnixNano() - s.window
 	return s
@@ -112,7 +112,7 @@ func (s *sequence) release(e *Entry) {
 func (s *sequence) admit() error {
 	t := s.unread[0].Time.UnixNano()
 	switch {
-	case t-s.window > s.newest:
+	case t-s.newest > max(s.window, shortLeap):
 		if err := s.need(1 + witnesses); err != nil {
 			return err
 		}
@@ -142,13 +142,11 @@ func (s *sequence) stray(t int64) (now int64, stray bool) {
 	later := s.unread[1:min(len(s.unread), 1+witnesses)]
 	now, against := s.newest, 0
 	for i := range later {
-		if u := later[i].Time.UnixNano(); t-u > s.window && u >= max(s.at, s.newest-min(s.window, max(s.newest, 0))) {
-			if against++; now == never {
-				now = u
-			}
+		if u := later[i].Time.UnixNano(); t-u > max(s.window, shortLeap) && u >= max(s.at, s.newest-s.window) {
+			now, against = cmp.Or(now, u), against+1
 		}
 	}
-	return now, 2*against > len(later) && (len(later) == witnesses || t-now > wildLeap)
+	return now, 2*against > len(later) && (len(later) == witnesses || t-now > longLeap)
 }
 
 // retime moves the first unread request from t to the log's current time.

@@ -9,7 +9,7 @@ import (
 )
 
 // sampleSize is how many requests at the start of a log tell what it supplies.
-const sampleSize = 200
+const sampleSize = 500
 
 // A batch is the requests of some consecutive lines.
 type batch struct {

@@ -27,8 +27,7 @@ func (p *parser) parseTime(stamp string, e *Entry) flaw {
 		if !ok {
 			return noTime
 		}
-		// The store's clock reads no others.
-		if t = t.UTC(); t.Unix() <= 0 || t.Year() >= 2150 {
+		if t = t.UTC(); !inRange(t) {
 			return wildTime
 		}
 		p.stamp, p.time = stamp, t
@@ -37,7 +36,15 @@ func (p *parser) parseTime(stamp string, e *Entry) flaw {
 	return ""
 }
 
+// inRange reports whether a store's clock can read t. The first instant of 1970
+// is what an unset clock reads.
+func inRange(t time.Time) bool { return t.Unix() > 0 && t.Year() <= 2150 }
+
 func readTime(stamp string) (time.Time, bool) {
+	if mantissa, exponent, scientific := strings.Cut(stamp, "e+"); scientific && isNumber(exponent) {
+		// Caddy's console format writes 1.7e+09. The digits tell the unit anyway.
+		return readUnix((strings.Replace(mantissa, ".", "", 1) + "0000000000000000000")[:19], "")
+	}
 	if whole, fraction, _ := strings.Cut(stamp, "."); isNumber(whole) {
 		return readUnix(whole, fraction)
 	}
@@ -56,7 +63,10 @@ func readUnix(whole, fraction string) (time.Time, bool) {
 	if len(whole) < secondDigits || len(whole) > secondDigits+nanoDigits || (len(whole)-secondDigits)%3 != 0 {
 		return time.Time{}, false
 	}
-	seconds, _ := strconv.ParseInt(whole[:secondDigits], 10, 64) // They are digits.
+	seconds, err := strconv.ParseInt(whole[:secondDigits], 10, 64)
+	if err != nil {
+		return time.Time{}, false
+	}
 	nanos, err := strconv.ParseUint((whole[secondDigits:] + fraction + "000000000")[:nanoDigits], 10, 31)
 	return time.Unix(seconds, int64(nanos)), err == nil
 }
