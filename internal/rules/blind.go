@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/stint/stint/internal/algo"
@@ -12,9 +13,11 @@ type Blind struct {
 	Body            bool
 	Host            bool
 	Header          func(name string) bool // whether a header, by canonical name, is unseen
+	Claims          bool                   // of a token, even if the token is seen
 	Status          bool                   // of the response
 	ResponseHeaders bool
-	End             bool // of the response, which frees a concurrent slot
+	ResponseHeader  func(name string) bool // as Header, where only some are unseen
+	End             bool                   // of the response, which frees a concurrent slot
 }
 
 // Skipped is a rule that a front end cannot judge.
@@ -57,11 +60,18 @@ func (b Blind) lacks(r *boundRule) string {
 	case b.End && r.Limit.Kind == algo.Concurrent:
 		return "the response's end"
 	}
+	for _, h := range slices.Concat(r.Count.Headers, r.ResetOn.Headers) {
+		if name := http.CanonicalHeaderKey(h.Name); b.ResponseHeader != nil && b.ResponseHeader(name) {
+			return "the response's header " + name
+		}
+	}
 	return ""
 }
 
 func (b Blind) hides(s request.Source) bool {
 	switch header := s.NeedsHeader(); {
+	case s.Kind == request.JWT && b.Claims:
+		return true
 	case s.Kind == request.Host, header == "Host":
 		return b.Host
 	case header != "":
