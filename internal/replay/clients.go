@@ -1,0 +1,74 @@
+package replay
+
+// clients follows each client address through the policy and the older one.
+type clients struct{ roster[client] }
+
+type client struct {
+	address                          string // only once its lot has changed
+	requests, refused, refusedBefore int64
+	newlyRefused, newlyAllowed       change
+}
+
+type change struct {
+	requests int64
+	rule     string
+}
+
+func (c *change) add(rule string) {
+	if c.requests++; c.requests == 1 {
+		c.rule = rule
+	}
+}
+
+func (cs *clients) add(now, before ruling) {
+	c := cs.of(now.client)
+	if c == nil {
+		return
+	}
+	c.requests++
+	c.refused += one(now.refused)
+	c.refusedBefore += one(before.refused)
+	switch {
+	case now.refused == before.refused:
+		return
+	case now.refused:
+		c.newlyRefused.add(now.rule)
+	default:
+		c.newlyAllowed.add(before.rule)
+	}
+	if c.address == "" {
+		c.address = label(now.client)
+	}
+}
+
+func one(holds bool) int64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (cs *clients) report(r *Report) {
+	r.Clients, r.Crowded = int64(len(cs.byHash)), r.Crowded || cs.full
+	var refusedBefore int64
+	for _, c := range cs.byHash {
+		r.ClientsRefused += one(c.refused > 0)
+		refusedBefore += one(c.refusedBefore > 0)
+	}
+	if c := r.Comparison; c != nil {
+		c.Old.Clients, c.Old.ClientsRefused = r.Clients, refusedBefore
+		cs.list(&c.NewlyRefused, func(c *client) change { return c.newlyRefused })
+		cs.list(&c.NewlyAllowed, func(c *client) change { return c.newlyAllowed })
+	}
+}
+
+func (cs *clients) list(into *Change, changeOf func(*client) change) {
+	var changed []Client
+	for _, c := range cs.byHash {
+		if ch := changeOf(c); ch.requests > 0 {
+			changed = append(changed, Client{c.address, c.requests, ch.requests, ch.rule, c.refusedBefore, c.refused})
+		}
+	}
+	into.Clients = int64(len(changed))
+	into.TopClients = foremost(changed, func(c *Client) (int64, string) { return c.Changed, c.Address })
+}

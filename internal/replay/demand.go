@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/store"
+)
+
+// A demand is what one caller would have spent had nothing been refused. Its
+// peak is the lowest limit, or burst, that would have let all of it through.
+type demand struct {
+	state    algo.State
+	highest  int64
+	inFlight int64
+
+	// A sliding limit counts in one of two ways, by its N. So state holds the
+	// slots of a large limit, and exact the hits of a small one, until they
+	// have outgrown any.
+	exact        algo.Log
+	exactHighest int64
+}
+
+func (d *demand) peak() int64 {
+	if 0 < d.exactHighest && d.exactHighest <= algo.MaxExact {
+		return d.exactHighest
+	}
+	return d.highest
+}
+
+// A gauge measures demand under one rule. It uses the rule's own arithmetic,
+// with as much room as any limit could have.
+type gauge struct {
+	scratch   algo.Case
+	windowEnd int64 // of a calendar limit
+}
+
+// add takes in a hit and its outcome, which is zero if it has none. It reports
+// whether the demand is now over the limit that c was checked against.
+func (g *gauge) add(d *demand, now int64, c *store.Check, outcome engine.Outcome) (over bool) {
+	limit, hit := &c.Rule.Limit, &g.scratch.Hit
+	g.scratch.Limit, g.scratch.Now = limit, now
+	*hit = algo.Hit{Cost: c.Hit.Cost, N: max(c.Hit.N, 1), Capacity: algo.MaxN}
+
+	switch limit.Kind {
+	case algo.Concurrent:
+		d.inFlight += hit.Cost
+		d.highest = max(d.highest, d.inFlight)
+		return d.inFlight > c.Hit.Capacity
+	case algo.Calendar:
+		if now >= g.windowEnd {
+			g.windowEnd = limit.Unit.End(now, cmp.Or(limit.Zone, time.UTC))
+		}
+		hit.End = g.windowEnd
+	case algo.Distinct:
+		hit.ID, hit.Capacity = xxh3.HashString(c.Value), algo.MaxDistinct
+	case algo.Sliding:
+		hit.N = algo.MaxExact + 1
+	}
+	used := g.spend(&d.state, outcome)
+	d.highest = max(d.highest, used)
+
+	if limit.Kind == algo.Sliding && d.exactHighest <= algo.MaxExact {
+		hit.N = algo.MaxExact
+		exact := algo.State{Log: d.exact}
+		exactUsed := g.spend(&exact, outcome)
+		d.exact, d.exactHighest = exact.Log, max(d.exactHighest, exactUsed)
+		if exactUsed > algo.MaxExact {
+			d.exact = nil
+		}
+		if c.Hit.N <= algo.MaxExact {
+			used = exactUsed
+		}
+	}
+	return used > c.Hit.Capacity
+}
+
+// spend returns the units in use with the hit, before its outcome undoes any.
+func (g *gauge) spend(s *algo.State, outcome engine.Outcome) (used int64) {
+	c := &g.scratch
+	c.State = *s
+	if c.Read(); !c.Verdict.Allowed {
+		return c.Verdict.Used + c.Hit.Cost
+	}
+	c.Apply(algo.Spend)
+	c.State.Debt.Full = min(c.State.Debt.Full, algo.Never) // no valid burst bounds it here
+	switch outcome {
+	case engine.Success:
+		c.Amend(algo.Change{Op: algo.Refund, Receipt: c.Verdict.Receipt})
+	case engine.Cleared:
+		c.Amend(algo.Change{Op: algo.Reset})
+	case engine.Failure:
+	}
+	*s = c.State
+	return c.Verdict.Used
+}
