@@ -7,8 +7,6 @@ package policy
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/stint/stint/internal/policyfile"
@@ -24,14 +22,9 @@ type Policy struct{ handle }
 // Load reads the policy file at path. If the file can be read but is wrong,
 // the error is an [Errors].
 func Load(path string) (*Policy, error) {
-	f, err := os.Open(path)
+	data, err := policyfile.Read(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the policy: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, policyfile.MaxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the policy: %w", err)
+		return nil, err
 	}
 	return Parse(path, data)
 }

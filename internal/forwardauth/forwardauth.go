@@ -18,6 +18,12 @@ import (
 // unseen is what no gateway tells.
 var unseen = rules.Blind{Body: true, Status: true, ResponseHeaders: true, End: true}
 
+// Skipped lists the rules of set that forward auth cannot enforce.
+func Skipped(set *rules.Set) []rules.Skipped {
+	_, skipped := set.Without(unseen)
+	return skipped
+}
+
 // A Handler judges the requests that gateways describe. It believes whoever
 // calls it, and is safe for concurrent use.
 type Handler struct {

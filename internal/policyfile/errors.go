@@ -25,6 +25,8 @@ type Problem struct {
 	Message string
 }
 
+func (p Problem) Error() string { return p.Position.String() + ": " + p.Message }
+
 // A report collects problems, each once however many aliases lead to it.
 type report struct {
 	file     string
@@ -44,7 +46,7 @@ func (r *report) failAt(pos Position, message string) {
 	if r.full() {
 		return
 	}
-	p := Problem{pos, printable(message)}
+	p := Problem{pos, Printable(message)}
 	if !r.seen[p] {
 		r.seen[p] = true
 		r.problems = append(r.problems, p)
@@ -64,9 +66,9 @@ func (r *report) sorted() []Problem {
 	return r.problems
 }
 
-// printable keeps a message on one short line, free of terminal escapes,
+// Printable keeps a message on one short line, free of terminal escapes,
 // whatever it quotes from the file.
-func printable(message string) string {
+func Printable(message string) string {
 	const longest = 600
 	var b strings.Builder
 	for _, c := range message {

@@ -20,7 +20,7 @@ type Section struct {
 var (
 	topSection = &Section{"the policy", "rules: [...]", []string{
 		"rules", "identities", "trusted_proxies", "client_ip_header", "ipv6_prefix", "allow", "deny",
-		"jwt", "max_body", "headers", "case_sensitive",
+		"jwt", "max_body", "headers", "case_sensitive", "tests",
 	}}
 	ruleSection = &Section{"a rule", "{name: all, key: ip, limit: 100/minute}", []string{
 		"name", "limit", "algorithm", "timezone", "burst", "lease", "match", "except", "case_sensitive",
@@ -37,6 +37,13 @@ var (
 	jwtSection      = &Section{"jwt", "{secret_env: JWT_SECRET}", []string{
 		"jwks_url", "public_key_file", "secret_env", "audience", "issuer",
 	}}
+
+	testSection     = &Section{"a test", "{name: the home page, steps: [...]}", []string{"name", "start", "defaults", "steps"}}
+	defaultsSection = &Section{"defaults", "{request: POST /login}", slices.Concat(requestKeys, []string{"ip", "response"})}
+	stepSection     = &Section{"a step", "{request: GET /, expect: allowed}", slices.Concat(defaultsSection.Keys, checkKeys, []string{
+		"check", "wait", "repeat", "every", "hold", "expect", "by", "retry_after", "remaining", "shadow",
+	})}
+	responseSection = &Section{"response", "{status: 200, headers: {X-Login: failed}}", []string{"status", "headers"}}
 )
 
 // Sections lists every kind of mapping that the loader accepts.
@@ -44,7 +51,12 @@ func Sections() []*Section {
 	return []*Section{
 		topSection, ruleSection, matchSection, outcomeSection,
 		overrideSection, refusalSection, identitySection, jwtSection,
+		testSection, stepSection, defaultsSection, responseSection,
 	}
+}
+
+func (s *Section) inTests() bool {
+	return s == testSection || s == stepSection || s == defaultsSection || s == responseSection
 }
 
 // advise words the fix for a key that s lacks. If the key looks like a slip
@@ -53,7 +65,8 @@ func (s *Section) advise(key string) (meant, advice string) {
 	meant = closest(key, s.Keys)
 	if meant == "" || distance(key, meant) > 1 {
 		for _, other := range Sections() {
-			if slices.Contains(other.Keys, key) {
+			// A step's keys are common words, which say little outside tests.
+			if slices.Contains(other.Keys, key) && (s.inTests() || !other.inTests()) {
 				return "", "it belongs in " + other.Name + ", as in " + other.Example
 			}
 		}

@@ -5,6 +5,9 @@
 package policyfile
 
 import (
+	"fmt"
+	"io"
+	"os"
 	"regexp"
 
 	"go.yaml.in/yaml/v4"
@@ -16,6 +19,10 @@ import (
 type File struct {
 	Spec   *rules.Spec
 	Places []Place // one for each of Spec.Rules
+	Tests  []Test
+
+	// Keyless, after Inspect, says why tokens cannot be verified here. It is nil if they can.
+	Keyless *Problem
 }
 
 // A Place is where a rule was written.
@@ -34,12 +41,35 @@ type decoder struct {
 	names         map[string]*yaml.Node
 	regexes       map[expression]*regexp.Regexp // so that an alias costs no second compilation
 	regexSteps    int
+	inspecting    bool
+	keyless       *Problem
 }
 
 // Parse reads a policy, or returns all its problems in order. Problems quote
 // name, and relative paths start at its directory.
-func Parse(name string, data []byte) (*File, []Problem) {
+func Parse(name string, data []byte) (*File, []Problem) { return parse(name, data, false) }
+
+// Inspect is Parse for a machine that will not enforce the policy, and so need
+// not hold the keys to its tokens.
+func Inspect(name string, data []byte) (*File, []Problem) { return parse(name, data, true) }
+
+// Read returns as much of the file at path as Parse needs.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	return data, nil
+}
+
+func parse(name string, data []byte, inspecting bool) (*File, []Problem) {
 	d := &decoder{
+		inspecting: inspecting,
 		report:     &report{file: name, seen: map[Problem]bool{}},
 		identities: map[string]rules.Part{},
 		slips:      map[string]string{},
@@ -96,6 +126,7 @@ func (d *decoder) policy(root field) *File {
 	if d.failures == 0 {
 		d.confirm(file)
 	}
+	file.Tests, file.Keyless = d.tests(m["tests"], file.Spec), d.keyless
 	return file
 }
 

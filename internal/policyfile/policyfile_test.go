@@ -138,11 +138,15 @@ func TestRulesKeepTheirPlaces(t *testing.T) {
 }
 
 func TestTheManualNamesEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/policy.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, s := range Sections() {
+		page := "../../docs/policy.md"
+		if s.inTests() {
+			page = "../../docs/check.md"
+		}
+		manual, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, key := range s.Keys {
 			if !strings.Contains(string(manual), "`"+key+"`") {
 				t.Errorf("%s of %s is not documented", key, s.Name)

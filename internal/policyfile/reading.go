@@ -3,6 +3,7 @@ package policyfile
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -67,7 +68,8 @@ func (d *decoder) verifier(f field) request.Verifier {
 	c.JWKSURL, _ = value(d.report, m["jwks_url"], nonEmpty)
 	c.SecretEnv, _ = value(d.report, m["secret_env"], nonEmpty)
 	c.PublicKeyFile, _ = value(d.report, m["public_key_file"], nonEmpty)
-	if c.PublicKeyFile != "" && !filepath.IsAbs(c.PublicKeyFile) {
+	elsewhere := filepath.IsAbs(c.PublicKeyFile) // a relative one travels with the policy
+	if c.PublicKeyFile != "" && !elsewhere {
 		c.PublicKeyFile = filepath.Join(filepath.Dir(d.file), c.PublicKeyFile)
 	}
 
@@ -88,9 +90,13 @@ func (d *decoder) verifier(f field) request.Verifier {
 		return nil
 	}
 	v, err := jwtauth.New(c)
-	if err != nil {
+	switch {
+	case err == nil:
+		return v
+	case d.inspecting && (c.SecretEnv != "" || elsewhere && errors.Is(err, fs.ErrNotExist)):
+		d.keyless = &Problem{d.at(keys.value), Printable(err.Error())}
+	default:
 		d.fail(keys.value, "%v", err)
-		return nil
 	}
-	return v
+	return nil
 }

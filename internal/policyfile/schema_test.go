@@ -46,6 +46,8 @@ func TestTheSchemaHasTheLoadersKeys(t *testing.T) {
 		topSection: "", ruleSection: "/definitions/rule", matchSection: "/definitions/match",
 		outcomeSection: "/definitions/outcome", overrideSection: "/definitions/override",
 		refusalSection: "/definitions/refusal", identitySection: "/definitions/identity", jwtSection: "/definitions/jwt",
+		testSection: "/definitions/test", stepSection: "/definitions/step",
+		defaultsSection: "/definitions/defaults", responseSection: "/definitions/response",
 	}
 	for _, section := range Sections() {
 		pointer, ok := pointers[section]
@@ -81,6 +83,7 @@ func TestTheSchemaOffersTheLoadersWords(t *testing.T) {
 		"/definitions/rule/properties/on_store_error": wordsOf(fallbacks),
 		"/definitions/rule/properties/mode":           wordsOf(shadowModes),
 		"/definitions/identity/properties/normalize":  wordsOf(normalizers),
+		"/definitions/verdict":                        wordsOf(verdicts),
 	} {
 		schema := schemaAt(t, pointer)
 		if got := schema.AnyOf[0].Enum.Values; !slices.Equal(got, words) {

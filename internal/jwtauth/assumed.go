@@ -1,0 +1,23 @@
+package jwtauth
+
+import (
+	"crypto/sha256"
+	"fmt"
+)
+
+// Assumed is the claims of a token that is taken as valid, so that a policy can
+// be tried without its keys. It is never for live requests.
+type Assumed map[string]string
+
+// Token returns the text that stands for a, and for no other claims.
+func (a Assumed) Token() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", a))) // fmt sorts a map's keys
+}
+
+// Verify returns a for its own token, and nil for any other.
+func (a Assumed) Verify(token string) map[string]string {
+	if token != a.Token() {
+		return nil
+	}
+	return a
+}

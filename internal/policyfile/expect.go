@@ -1,0 +1,134 @@
+package policyfile
+
+import (
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/rules"
+)
+
+// A Verdict is what becomes of a request, in the words of a test.
+type Verdict uint8
+
+// The verdicts. The zero Verdict is none.
+const (
+	Allowed Verdict = iota + 1
+	Refused
+	Denied  // by the deny list
+	Invalid // a rule cannot read what it needs
+)
+
+var verdicts = choices[Verdict]{{"allowed", Allowed}, {"refused", Refused}, {"denied", Denied}, {"invalid", Invalid}}
+
+func (v Verdict) String() string { return verdicts[v-Allowed].word }
+
+// VerdictOf returns the verdict that a result amounts to.
+func VerdictOf(r rules.Result) Verdict {
+	switch {
+	case r.Passes():
+		return Allowed
+	case r == rules.Denied:
+		return Denied
+	case r >= rules.Missing:
+		return Invalid
+	}
+	return Refused
+}
+
+// An Expectation is what should come of a step. Verdict and By hold for every
+// repeat, and the rest for the last.
+type Expectation struct {
+	Verdict    Verdict
+	By         []string       // rules that must be among those that turn it away
+	RetryAfter *time.Duration // zero if no wait helps
+	Remaining  []Room
+	Shadows    []Shadow
+}
+
+// Room is what a rule should have left.
+type Room struct {
+	Rule string // "" is the tightest
+	Left int64
+}
+
+// A Shadow is what a shadow rule should say.
+type Shadow struct {
+	Rule    string
+	Verdict Verdict
+}
+
+func (e *Expectation) isZero() bool { return e.Verdict == 0 && len(e.Remaining)+len(e.Shadows) == 0 }
+
+func (t *tester) expectation(m map[string]field) (e Expectation) {
+	before := t.failures
+	e.Verdict, _ = value(t.report, m["expect"], verdicts.parse)
+	if misspelt := m["expect"].key != nil && !m["expect"].given(); t.failures == before && !misspelt {
+		t.needs(m["by"], e.Verdict, Refused, Invalid)
+		t.needs(m["retry_after"], e.Verdict, Refused)
+	}
+	for _, item := range t.some(m["by"]) {
+		switch rule := t.rule(item); {
+		case rule == nil:
+		case rule.Shadow:
+			t.fail(item.value, "%q is a shadow rule, which turns nobody away; write shadow: {%[1]s: refused}", rule.Name)
+		default:
+			e.By = append(e.By, rule.Name)
+		}
+	}
+	if f := m["retry_after"]; f.is("never") {
+		e.RetryAfter = new(time.Duration)
+	} else if f.given() {
+		e.RetryAfter = new(t.duration(f))
+	}
+	e.Remaining, e.Shadows = t.remaining(m["remaining"]), t.shadows(m["shadow"])
+	return e
+}
+
+// needs reports f if it is given with a verdict that it says nothing of.
+func (t *tester) needs(f field, verdict Verdict, fitting ...Verdict) {
+	if f.given() && !slices.Contains(fitting, verdict) {
+		t.fail(f.key, "%s describes a refusal; set expect: refused, or remove it", f.name)
+	}
+}
+
+func (t *tester) remaining(f field) (rooms []Room) {
+	count := between(0, algo.MaxN)
+	if f.given() && f.value.Kind != yaml.MappingNode {
+		left, _ := value(t.report, f, count)
+		return []Room{{Left: left}}
+	}
+	t.byRule(f, "{login: 4}", func(rule *rules.Rule, e field) {
+		left, _ := value(t.report, e, count)
+		rooms = append(rooms, Room{rule.Name, left})
+	})
+	return rooms
+}
+
+func (t *tester) shadows(f field) (shadows []Shadow) {
+	t.byRule(f, "{trial: refused}", func(rule *rules.Rule, e field) {
+		if !rule.Shadow {
+			t.fail(e.key, "%q is not a shadow rule; write expect: refused and by: %[1]s, or expect: allowed", rule.Name)
+		}
+		verdict, _ := value(t.report, e, verdicts[:Refused].parse)
+		shadows = append(shadows, Shadow{rule.Name, verdict})
+	})
+	return shadows
+}
+
+// byRule reads a mapping whose keys name rules, passing each entry to use.
+func (t *tester) byRule(f field, example string, use func(*rules.Rule, field)) {
+	entries, ok := t.entries(f, "a mapping such as "+example)
+	if ok && len(f.value.Content) == 0 {
+		t.fail(f.value, "%s names no rule; write one such as %s, or remove it", f.name, example)
+	}
+	for _, e := range entries {
+		rule := t.rule(f.holding(e.key))
+		if rule == nil { // already reported, and the entry still counts as an expectation
+			rule = &rules.Rule{Shadow: true}
+		}
+		use(rule, e)
+	}
+}
