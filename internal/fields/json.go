@@ -56,7 +56,7 @@ func (s *scanner) value(path string, wanted bool, depth int) error {
 		return ErrMalformed
 	}
 	if arrived {
-		s.found.Add(scalar(token))
+		s.found.Add(Scalar(token))
 	}
 	return nil
 }
@@ -152,8 +152,8 @@ func unquote(token string) string {
 	return text
 }
 
-// scalar returns the text of a token, or "" if it has none, as null does.
-func scalar(token string) string {
+// Scalar returns the text of a token, or "" if it has none, as null does.
+func Scalar(token string) string {
 	switch {
 	case token[0] == '"':
 		return unquote(token)

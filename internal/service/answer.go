@@ -44,7 +44,9 @@ func (s *Service) answer(w http.ResponseWriter, j *rules.Judgement, dialect rule
 		status = http.StatusTooManyRequests
 		gate.SetRefusalHeaders(client.Header(), j, dialect)
 		gate.WriteRefusal(client, j, gate.Status(j))
-		w.Header()["Retry-After"] = client.Header()["Retry-After"]
+		if wait, ok := client.Header()["Retry-After"]; ok {
+			w.Header()["Retry-After"] = wait
+		}
 		b = gate.AppendJSONString(append(b, `,"reason":`...), reasons[j.Result])
 		b = appendInt(b, `,"refusal":{"status":`, int64(client.Status))
 		b = append(gate.AppendJSONString(append(b, `,"body":`...), string(client.Body)), '}')

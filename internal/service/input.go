@@ -14,8 +14,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stint/stint/internal/fields"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
@@ -40,8 +38,11 @@ func maxCall(set *rules.Set) int64 {
 	return 1<<20 + 3*min(cmp.Or(set.Spec().Reading.MaxBody, request.DefaultMaxBody), math.MaxInt64/4)
 }
 
-// A value is a piece of valid JSON. Null counts as absent.
-type value struct{ gjson.Result }
+// A value is a piece of valid JSON, with no space round it. Null counts as absent.
+//
+// Walking it, in place of unmarshalling, gives a mistake its exact place, finds a
+// repeated field, and stops at a limit before anything past it is built.
+type value string
 
 // readJSON reads the body of a call as JSON, whatever its Content-Type claims.
 func readJSON(w http.ResponseWriter, r *http.Request, limit int64) (value, error) {
@@ -54,17 +55,17 @@ func readJSON(w http.ResponseWriter, r *http.Request, limit int64) (value, error
 	data := bytes.TrimPrefix(buf.Bytes(), []byte("\uFEFF"))
 	switch _, capped := errors.AsType[*http.MaxBytesError](err); {
 	case capped || r.ContentLength > limit:
-		return value{}, tooLarge("is over the limit of %d bytes", limit)
+		return "", tooLarge("is over the limit of %d bytes", limit)
 	case err != nil:
-		return value{}, wrong("broke off, or came too slowly")
+		return "", wrong("broke off, or came too slowly")
 	case len(data) == 0:
-		return value{}, wrong("is empty; send a JSON object")
+		return "", wrong("is empty; send a JSON object")
 	case !utf8.Valid(data):
-		return value{}, wrong("is not UTF-8")
-	case !json.Valid(data): // unlike gjson's check, it bounds the depth
-		return value{}, syntaxMistake(data)
+		return "", wrong("is not UTF-8")
+	case !json.Valid(data):
+		return "", syntaxMistake(data)
 	}
-	return value{gjson.Parse(string(data))}, nil
+	return value(bytes.TrimSpace(data)), nil
 }
 
 func syntaxMistake(data []byte) error {
@@ -75,23 +76,24 @@ func syntaxMistake(data []byte) error {
 	return wrong("is not valid JSON: %v", err)
 }
 
-func (v value) given() bool { return v.Type != gjson.Null }
+func (v value) given() bool { return v != "null" }
+
+func (v value) isString() bool { return v[0] == '"' }
 
 // members calls read on each member of an object, until one is wrong.
-func (v value) members(read func(name string, member value) error) (err error) {
-	if v.given() && !v.IsObject() {
+func (v value) members(read func(name string, member value) error) error {
+	switch {
+	case !v.given():
+		return nil
+	case v[0] != '{':
 		return wrong("must be a JSON object")
 	}
-	if !v.given() {
-		return nil
-	}
-	v.ForEach(func(name, member gjson.Result) bool {
-		if err = read(name.Str, value{member}); err != nil {
-			err = within(fmt.Sprintf("%.64s", cmp.Or(name.Str, `""`)), err)
+	for name, member := range fields.Members(string(v)) {
+		if err := read(name, value(member)); err != nil {
+			return within(fmt.Sprintf("%.64s", cmp.Or(name, `""`)), err)
 		}
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }
 
 // fields is members for an object that has only the given names, in any letter
@@ -99,7 +101,7 @@ func (v value) members(read func(name string, member value) error) (err error) {
 func (v value) fields(names []string, read func(name string, field value) error) error {
 	var seen uint
 	return v.members(func(name string, field value) error {
-		i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
+		i := slices.IndexFunc(names, func(known string) bool { return len(known) == len(name) && strings.EqualFold(known, name) })
 		switch {
 		case i < 0:
 			return wrong("there is no such field here; use %s", strings.Join(names, ", "))
@@ -116,33 +118,29 @@ func (v value) fields(names []string, read func(name string, field value) error)
 
 // items calls read on each of at most limit items. Wherever a list fits, so does
 // one value.
-func (v value) items(limit int, read func(value) error) (err error) {
-	if !v.IsArray() {
+func (v value) items(limit int, read func(value) error) error {
+	if v[0] != '[' {
 		return read(v)
 	}
 	i := 0
-	v.ForEach(func(_, item gjson.Result) bool {
+	for _, item := range fields.Members(string(v)) {
 		if i == limit {
-			err = tooLarge("has more than the limit of %d items", limit)
-		} else if err = read(value{item}); err != nil {
-			err = within("["+strconv.Itoa(i)+"]", err)
+			return tooLarge("has more than the limit of %d items", limit)
+		}
+		if err := read(value(item)); err != nil {
+			return within("["+strconv.Itoa(i)+"]", err)
 		}
 		i++
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }
 
 // text reads a scalar as a rule would from a JSON body, so 42.0 is the key "42".
 func (v value) text() (string, error) {
-	switch v.Type {
-	case gjson.JSON:
+	if v[0] == '{' || v[0] == '[' {
 		return "", wrong("must be a string or a number")
-	case gjson.Number:
-		return fields.Number(v.Raw), nil
-	default:
-		return v.String(), nil
 	}
+	return fields.Scalar(string(v)), nil
 }
 
 // texts appends the texts of at most limit items to list.
@@ -158,7 +156,7 @@ func (v value) texts(list []string, limit int) ([]string, error) {
 // whole reads a whole number, in quotes or not. One that overflows is as good
 // as the largest.
 func (v value) whole() (int64, error) {
-	n, err := strconv.ParseInt(fields.Number(strings.TrimSpace(cmp.Or(v.Str, v.Raw))), 10, 64)
+	n, err := strconv.ParseInt(fields.Number(strings.Trim(string(v), `" `)), 10, 64)
 	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return 0, wrong("must be a whole number")
 	}

@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
@@ -138,15 +136,16 @@ func readRequest(described value) (*request.Fields, error) {
 
 // readBody takes a body that the caller's framework has parsed as its JSON.
 func readBody(name string, v value) (string, error) {
-	switch {
-	case name == "body_base64":
-		body, err := base64.StdEncoding.DecodeString(v.Str)
-		if err != nil || v.Type != gjson.String {
-			return "", wrong("must be a string in standard base64")
-		}
-		return string(body), nil
-	case v.Type == gjson.String:
-		return v.Str, nil
+	if name == "body" && !v.isString() {
+		return string(v), nil
 	}
-	return v.Raw, nil
+	text, err := v.text()
+	if name == "body" || err != nil {
+		return text, err
+	}
+	body, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return "", wrong("is not in standard base64")
+	}
+	return string(body), nil
 }
