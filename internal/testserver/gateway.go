@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,6 +18,7 @@ type Site struct {
 	Stint, App string // base URLs
 	Token      string // the gateway's STINT_TOKEN, where it reads its environment
 	Edits      []Edit // made before the addresses are replaced
+	TraefikLog string // Traefik's accessLog settings, if not the default here; its filePath must be access.log
 }
 
 // An Edit replaces text that one of a gateway's files must have.
@@ -70,9 +72,10 @@ func Caddy(t T, site Site) *Server {
 	})
 }
 
-const traefikQuiet = `global: {checkNewVersion: false, sendAnonymousUsage: false}
-accessLog: {filePath: access.log, format: json}
-`
+const (
+	traefikQuiet = "global: {checkNewVersion: false, sendAnonymousUsage: false}\n"
+	traefikLog   = "accessLog: {filePath: access.log, format: json}\n"
+)
 
 // traefikReady is a route that tells when the others are loaded, and asks
 // neither Stint nor the app. AccessLog leaves out the calls to it.
@@ -91,7 +94,8 @@ func Traefik(t T, site Site) *Server {
 		env:     []string{"STINT_TOKEN=" + site.Token},
 		prepare: func(s *Server) error {
 			return site.deploy(s, Edit{`":80"`, s.Addr},
-				Edit{"providers:\n", traefikQuiet + "providers:\n"}, Edit{"  routers:\n", "  routers:\n" + traefikReady})
+				Edit{"providers:\n", traefikQuiet + cmp.Or(site.TraefikLog, traefikLog) + "providers:\n"},
+				Edit{"  routers:\n", "  routers:\n" + traefikReady})
 		},
 		ready: func(s *Server) bool {
 			client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Second}
