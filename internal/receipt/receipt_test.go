@@ -60,7 +60,7 @@ func TestVersion1(t *testing.T) {
 	if got := sealGolden(s); got != strings.TrimSpace(string(golden)) {
 		t.Errorf("wrote %s", got)
 	}
-	for n := range len(plain) {
+	for n := range plain {
 		if _, hits, err := decode(plain[:n]); err == nil && !slices.Equal(hits, goldenHits[:len(hits)]) {
 			t.Errorf("the first %d bytes read as %+v", n, hits)
 		}
