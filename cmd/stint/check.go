@@ -6,15 +6,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stint/stint/policy"
+	"github.com/stint/stint/internal/lint"
+	"github.com/stint/stint/internal/policyfile"
+	"github.com/stint/stint/internal/policytest"
 )
+
+type checkFlags struct{ strict, forwardAuth, needKeys bool }
 
 func newCheckCommand() *cobra.Command {
 	var path string
+	var f checkFlags
 	cmd := &cobra.Command{
 		Use:     "check FILE...",
-		Short:   "Validate policy files, and report every mistake in them",
-		Example: "  stint check stint.yaml",
+		Short:   "Validate policy files, warn of likely mistakes, and run their tests",
+		Example: "  stint check stint.yaml\n  stint check --strict policies/*.yaml",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if path != "" && (len(paths) == 0 || cmd.Flags().Changed("policy")) {
 				paths = append(paths, path)
@@ -24,24 +29,79 @@ func newCheckCommand() *cobra.Command {
 			}
 			var errs []error
 			for _, path := range paths {
-				errs = append(errs, check(cmd, path))
+				errs = append(errs, f.check(cmd, path))
 			}
 			return failed(errors.Join(errs...))
 		},
 	}
 	cmd.Flags().StringVar(&path, "policy", "", "another way to name the `FILE`")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "fail on warnings too")
+	cmd.Flags().BoolVar(&f.forwardAuth, "forward-auth", false, "warn of each rule that forward auth cannot enforce")
+	cmd.Flags().BoolVar(&f.needKeys, "need-keys", false, "fail, as serve would, if the keys that verify tokens are not on this machine")
 	return cmd
 }
 
-func check(cmd *cobra.Command, path string) error {
-	p, err := policy.Load(path)
+// inspect loads a policy that will be tried, and not enforced.
+func inspect(path string) (*policyfile.File, error) {
+	data, err := policyfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, problems := policyfile.Inspect(path, data)
+	errs := make([]error, len(problems))
+	for i, p := range problems {
+		errs[i] = p
+	}
+	return file, errors.Join(errs...)
+}
+
+func (f checkFlags) check(cmd *cobra.Command, path string) error {
+	file, err := inspect(path)
 	if err != nil {
 		return err
 	}
-	count, noun := len(p.RuleNames()), "rules"
-	if count == 1 {
-		noun = "rule"
+	if file.Keyless != nil && f.needKeys {
+		return file.Keyless
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: ok, %d %s\n", path, count, noun)
+	report, err := lint.Check(file, f.forwardAuth)
+	if err != nil {
+		return err
+	}
+	for _, p := range append(report.Warnings, report.Notes...) {
+		cmd.PrintErrln(p)
+	}
+
+	var failures []error
+	for i := range file.Tests {
+		err := policytest.Run(cmd.Context(), file.Spec, &file.Tests[i])
+		if _, ok := errors.AsType[*policytest.Failure](err); ok {
+			failures = append(failures, err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	warnings := counted(len(report.Warnings), "warning")
+	switch {
+	case failures != nil:
+		return errors.Join(append(failures, fmt.Errorf("%s: %d of %s failed", path, len(failures), counted(len(file.Tests), "test")))...)
+	case f.strict && report.Warnings != nil:
+		return fmt.Errorf("%s: %s, and --strict allows none", path, warnings)
+	}
+
+	summary := path + ": ok, " + counted(len(file.Spec.Rules), "rule")
+	if file.Tests != nil {
+		summary += ", " + counted(len(file.Tests), "test") + " passed"
+	}
+	if report.Warnings != nil {
+		summary += ", " + warnings
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), summary)
 	return err
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -20,7 +20,33 @@ func withLimit(keys, want string) mistake {
 }
 func atTop(keys, want string) mistake { return mistake{keys + "\nrules: {name: a, limit: 1/s}", want} }
 
+// inStep puts a mistake into the one step of a test.
+func inStep(keys, want string) mistake { return atTop("tests: {name: t, steps: [{"+keys+"}]}", want) }
+
 var mistakes = []mistake{
+	atTop("tests: ‸{name: t, steps: {request: GET /}}", "expects nothing"),
+	atTop("tests: ‸{name: t}", "steps is missing"),
+	atTop("tests: {name: t, steps: [‸{expect: allowed}]}", "does nothing"),
+	atTop("tests: {name: t, start: ‸'2030-01-31 23:59', steps: {request: GET /, expect: allowed}}", "with its offset"),
+	atTop("tests: {name: t, defaults: {‸repeat: 2}, steps: {request: GET /, expect: allowed}}", "belongs in a step"),
+	atTop("tests: {name: t, steps: [‸{request: GET /, repeat: 52, every: 366d, expect: allowed}]}", "past 50 years"),
+	atTop("tests: {name: t, steps: [‸{request: GET /, repeat: 10001, hold: 1s, expect: allowed}]}", "held requests"),
+	atTop("tests: {name: t, steps: [{request: GET /, repeat: 2000000}, ‸{request: GET /, expect: allowed}]}", "repeat less"),
+	inStep("request: GET /, ‸expcet: refused, by: a", `did you mean "expect"?`),
+	inStep("request: GET /, expect: ‸alowed", `did you mean "allowed"?`),
+	inStep("request: ‸/login, expect: allowed", "a method and a URL"),
+	inStep("request: ‸GET login, expect: allowed", "start the URL"),
+	inStep("request: GET /, expect: refused, by: ‸nobody", "no rule is named"),
+	inStep("request: GET /, remaining: {‸nobody: 1}", "no rule is named"),
+	inStep("request: GET /, expect: allowed, ‸retry_after: 1s", "describes a refusal"),
+	inStep("request: GET /, shadow: {‸a: refused}", "not a shadow rule"),
+	inStep("request: GET /, expect: allowed, ‸every: 1s", "between repeats"),
+	inStep("request: GET /, expect: allowed, ‸jwt: {sub: a}", "verify tokens"),
+	inStep("request: GET /, expect: allowed, json: {}, ‸form: {a: b}", "a request has one body"),
+	inStep("request: GET /, expect: allowed, repeat: 256, ip: ‸'10.0.0.{n}'", `"10.0.0.256" is not an IP`),
+	inStep("request: GET /, expect: allowed, ‸key: a", "does not fit a request"),
+	inStep("check: ‸a, key: x, expect: allowed", "one for each part"),
+	inStep("‸wait: 1s, expect: allowed", "step of its own"),
 	{"‸", "the policy is empty"},
 	{"‸# nothing yet\n---\n", "the policy is empty"},
 	{"‸- name: a", "must be a mapping"},

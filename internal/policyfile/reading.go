@@ -19,7 +19,7 @@ const MaxBody = 1 << 30
 
 // reading gathers the top-level keys that say how a request is read.
 func (d *decoder) reading(root field, m map[string]field) request.Config {
-	header, _ := value(d.report, m["client_ip_header"], parseHeaderName)
+	header, _ := value(d.report, m["client_ip_header"], ParseHeaderName)
 	bits, _ := value(d.report, m["ipv6_prefix"], between(1, 128))
 	clients, err := clientip.New(clientip.Config{Trusted: d.addresses(m["trusted_proxies"]), Header: header, IPv6Prefix: int(bits)})
 	if err != nil {

@@ -18,7 +18,8 @@ var (
 	status     = regexp.MustCompile(`^[1-5](\d\d|[xX][xX])$`)
 )
 
-func parseHeaderName(text string) (string, error) {
+// ParseHeaderName returns the canonical form of a valid name.
+func ParseHeaderName(text string) (string, error) {
 	if !headerName.MatchString(text) {
 		return "", fmt.Errorf("%.60q is not a header name; write one such as X-Api-Key, with no spaces or colon", text)
 	}
@@ -37,7 +38,7 @@ func (d *decoder) headers(f field, use func(name string, values []string, key *y
 	entries, _ := d.entries(f, "a mapping such as {X-Client: ios}")
 	seen := map[string]bool{}
 	for _, e := range entries {
-		name, ok := value(d.report, f.holding(e.key), parseHeaderName)
+		name, ok := value(d.report, f.holding(e.key), ParseHeaderName)
 		list := values(d.report, d.some(e), parseHeaderValue)
 		if seen[name] {
 			d.fail(e.key, "%s is given twice, as header names have no letter case; give it one list of values", name)
@@ -53,7 +54,7 @@ func (d *decoder) headerMatches(f field) []rules.HeaderMatch {
 	var all []rules.HeaderMatch
 	for _, item := range d.some(f) {
 		if item.value.Kind != yaml.MappingNode {
-			name, _ := value(d.report, item, parseHeaderName)
+			name, _ := value(d.report, item, ParseHeaderName)
 			all = append(all, rules.HeaderMatch{Name: name})
 			continue
 		}

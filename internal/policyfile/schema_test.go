@@ -153,6 +153,9 @@ var leftToTheLoader = []string{
 	"10.0.0.0/33", "300.0.0.1", "office", "not a size", "calendar", "per minute, hour", "out of range", "{id", "RE2",
 	`did you mean "POST"?`, `"a\x1b[2J" holds a control character`, "one line", "not valid JSON", "follows from the body",
 	"STINT_TEST_NEVER_SET", "absent.pem", "XX", "IANA",
+	"expects nothing", "does nothing", "with its offset", "past 50 years", "held requests", "repeat less", "start the URL",
+	"no rule is named", "describes a refusal", "not a shadow rule", "a request has one body", `"10.0.0.256" is not an IP`,
+	"does not fit a request", "one for each part",
 }
 
 func TestTheSchemaRefusesTheLoadersMistakes(t *testing.T) {

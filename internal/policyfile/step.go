@@ -105,7 +105,7 @@ func parsePeer(text string, repeats int) (string, error) {
 // ParseRequestLine reads a method and a URL, such as POST /login.
 func ParseRequestLine(text string) (request.Fields, error) {
 	words := strings.Fields(text)
-	if len(words) != 2 {
+	if len(words) != 2 || strings.Contains(words[0], "/") {
 		return request.Fields{}, errors.New("write a method and a URL, as in POST /login, with %20 for a space in the URL")
 	}
 	method, err := parseMethod(words[0])

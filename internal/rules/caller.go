@@ -58,7 +58,7 @@ func (m *matched) read(p *Part) (string, error) {
 		return "", request.ErrMissing
 	case m.regex == nil:
 	case s.Kind == request.Route && m.pattern == nil:
-		return strings.TrimPrefix(strings.TrimPrefix(m.regex.String(), foldFlags), exactFlags), nil
+		return RegexText(m.regex), nil
 	case s.Kind == request.Param && m.regex.SubexpIndex(s.Name) >= 0:
 		if group := m.regex.FindStringSubmatch(m.reading)[m.regex.SubexpIndex(s.Name)]; group != "" {
 			return group, nil

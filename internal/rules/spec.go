@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"regexp"
+	"strings"
 
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/request"
@@ -107,6 +108,11 @@ func CompileRegex(expr string, caseSensitive bool) (*regexp.Regexp, error) {
 		return regexp.Compile(exactFlags + expr)
 	}
 	return regexp.Compile(foldFlags + expr)
+}
+
+// RegexText returns what CompileRegex made re from.
+func RegexText(re *regexp.Regexp) string {
+	return strings.TrimPrefix(strings.TrimPrefix(re.String(), foldFlags), exactFlags)
 }
 
 // The flag s keeps an encoded newline from slipping a path past a dot.

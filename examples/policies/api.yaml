@@ -1,0 +1,73 @@
+# A paid API whose callers carry a JWT with the claims sub and plan.
+# Behind a load balancer or CDN, list it, or all callers without a token count as one:
+# trusted_proxies: [10.0.0.0/8]
+
+jwt: {jwks_url: "https://auth.example.com/jwks.json", audience: api}
+headers: draft-10
+
+identities:
+  customer: {from: jwt.sub} # without a valid token, the address
+
+rules:
+  - name: api-rate
+    match: &api {path: /api/*}
+    except: &preflight {method: OPTIONS}
+    key: customer
+    limit: 10/s
+    algorithm: bucket
+    burst: 20
+    overrides: {when: {jwt.plan: pro}, limit: 100/s, burst: 200}
+
+  - name: api-quota
+    match: *api
+    except: *preflight
+    key: customer
+    limit: 1000/month
+    algorithm: calendar
+    count: {status: [2xx, 3xx, 4xx]} # your own failures are free
+    overrides: {when: {jwt.plan: pro}, limit: 100000/month}
+
+  - name: api-reports
+    match: {method: POST, path: /api/reports}
+    key: customer
+    limit: 2
+    algorithm: concurrent
+
+  # Asked for by name, from the job that makes the export.
+  - name: exports
+    match: manual
+    key: customer
+    limit: 10/day
+
+tests:
+  - name: a burst, and then the steady rate
+    defaults: &free {request: GET /api/items, jwt: {sub: ann}}
+    steps:
+      - {repeat: 20, expect: allowed}
+      - {expect: refused, by: api-rate, retry_after: 100ms}
+      - {jwt: {sub: bob, plan: pro}, repeat: 200, expect: allowed}
+
+  - name: the quota lasts until an upgrade or the end of the month
+    start: 2030-01-31T00:00:00Z
+    defaults: *free
+    steps:
+      - {response: 500, expect: allowed}
+      - {repeat: 1000, every: 1s, expect: allowed, remaining: {api-quota: 0}}
+      - {expect: refused, by: api-quota}
+      - {jwt: {sub: ann, plan: pro}, expect: allowed, remaining: {api-quota: 98999}}
+      - wait: 1d
+      - {expect: allowed, remaining: {api-quota: 999}}
+
+  - name: two reports at a time, however long they take
+    defaults: {request: POST /api/reports, jwt: {sub: ann}}
+    steps:
+      - {repeat: 2, hold: 10m, expect: allowed}
+      - wait: 9m
+      - {expect: refused, by: api-reports}
+      - wait: 1m
+      - {expect: allowed}
+
+  - name: ten exports a day
+    steps:
+      - {check: exports, key: ann, repeat: 10, expect: allowed}
+      - {check: exports, key: ann, expect: refused, retry_after: 1d}

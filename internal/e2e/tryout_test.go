@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stint/stint/internal/e2e/harness"
+)
+
+func TestTheStarterPoliciesPassTheirTests(t *testing.T) {
+	paths, _ := filepath.Glob("../../examples/policies/*.yaml")
+	got := harness.Run(t, append([]string{"check", "--strict"}, paths...)...)
+	if got.Status != 0 || strings.Count(got.Stdout, "tests passed\n") != 4 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestWhatMakesACheckFail(t *testing.T) {
+	const keyless = "jwt: {secret_env: STINT_TEST_NEVER_SET}\n" + goodPolicy
+	for _, c := range []struct{ policy, flag, want string }{
+		{"rules: {name: a, key: cookie.sid, limit: 5/s}", "--strict", "1 warning, and --strict allows none"},
+		{keyless, "--need-keys", "STINT_TEST_NEVER_SET"},
+		{"jwt: {public_key_file: /absent/key.pem}\n" + goodPolicy, "--need-keys", "cannot read the public key"},
+	} {
+		path := harness.File(t, "p.yaml", c.policy)
+		if got := harness.Run(t, "check", path); got.Status != 0 {
+			t.Errorf("without %s: %+v", c.flag, got)
+		}
+		if got := harness.Run(t, "check", c.flag, path); got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, c.want) {
+			t.Errorf("with %s: %+v", c.flag, got)
+		}
+	}
+}
+
+// followPage saves each YAML block that starts with its file's name, and holds
+// each command of a console block to the output below it.
+func followPage(t *testing.T, page string, commands int) {
+	t.Helper()
+	for _, block := range regexp.MustCompile("(?s)```(yaml|console)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		first, rest, _ := strings.Cut(block[2], "\n")
+		if name, ok := strings.CutPrefix(first, "# "); ok {
+			if err := os.WriteFile(name, []byte(block[2]), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		} else if line, ok := strings.CutPrefix(first, "$ stint "); ok {
+			commands--
+			got := harness.Run(t, strings.Fields(line)...)
+			shown := strings.ReplaceAll(regexp.QuoteMeta(rest), "\n\\.\\.\\.\n", "\n(?s:.*)") // a line of ... is a cut
+			if !regexp.MustCompile("^" + shown + "$").MatchString(got.Stderr + got.Stdout) {
+				t.Errorf("%s prints:\n%s%s", first, got.Stderr, got.Stdout)
+			}
+		}
+	}
+	if commands != 0 {
+		t.Errorf("the page's commands are miscounted by %d", commands)
+	}
+}
+
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../docs/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestThePageOnCheckAndExplain(t *testing.T) {
+	page := readPage(t, "check.md")
+	t.Chdir(t.TempDir())
+	followPage(t, page, 3)
+}
