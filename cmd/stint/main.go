@@ -39,7 +39,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(newCheckCommand(), newDemoCommand(), newServeCommand())
+	root.AddCommand(newCheckCommand(), newDemoCommand(), newExplainCommand(), newReplayCommand(), newServeCommand())
 	for _, cmd := range root.Commands() {
 		nameVariables(cmd.Flags())
 	}

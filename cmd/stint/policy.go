@@ -32,6 +32,17 @@ func (f *policyFlags) define(flags *pflag.FlagSet) {
 }
 
 func (f *policyFlags) load(flags *pflag.FlagSet) (*rules.Spec, error) {
+	return f.loadWith(flags, func(path string) (*rules.Spec, error) {
+		p, err := policy.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		return rules.SpecOf(p), nil
+	})
+}
+
+// loadWith leaves f.path empty unless it read the policy from there.
+func (f *policyFlags) loadWith(flags *pflag.FlagSet, read func(path string) (*rules.Spec, error)) (*rules.Spec, error) {
 	hasPolicy, hasLimit := f.path != "", f.limit.Kind != 0
 	if hasPolicy && hasLimit && flags.Changed("policy") != flags.Changed("limit") {
 		hasPolicy, hasLimit = flags.Changed("policy"), flags.Changed("limit") // a flag beats a variable
@@ -40,17 +51,15 @@ func (f *policyFlags) load(flags *pflag.FlagSet) (*rules.Spec, error) {
 	case hasPolicy && hasLimit:
 		return nil, errors.New("give --policy or --limit, not both")
 	case hasLimit:
+		f.path = ""
 		return f.oneRule()
 	case !hasPolicy:
 		return nil, errors.New("say what to enforce: --limit 30/10s, or --policy FILE")
 	case len(f.trusted) > 0 || f.header != clientip.DefaultHeader:
 		return nil, errors.New("--trusted-proxies and --client-ip-header go with --limit; in a policy, write trusted_proxies and client_ip_header")
 	}
-	p, err := policy.Load(f.path)
-	if err != nil {
-		return nil, failed(err)
-	}
-	return rules.SpecOf(p), nil
+	spec, err := read(f.path)
+	return spec, failed(err)
 }
 
 func (f *policyFlags) oneRule() (*rules.Spec, error) {

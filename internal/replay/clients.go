@@ -1,12 +1,15 @@
 package replay
 
+import "github.com/stint/stint/internal/rules"
+
 // clients follows each client address through the policy and the older one.
 type clients struct{ roster[client] }
 
 type client struct {
-	address                          string // only once its lot has changed
-	requests, refused, refusedBefore int64
-	newlyRefused, newlyAllowed       change
+	address                    string // only once its lot has changed
+	requests                   int64
+	refused, refusedBefore     bool
+	newlyRefused, newlyAllowed change
 }
 
 type change struct {
@@ -14,24 +17,23 @@ type change struct {
 	rule     string
 }
 
-func (c *change) add(rule string) {
-	if c.requests++; c.requests == 1 {
-		c.rule = rule
+func (c *change) add(rule *rules.Rule) {
+	if c.requests++; c.requests == 1 && rule != nil {
+		c.rule = rule.Name
 	}
 }
 
-func (cs *clients) add(now, before ruling) {
+func (cs *clients) add(now, before *ruling) {
 	c := cs.of(now.client)
 	if c == nil {
 		return
 	}
 	c.requests++
-	c.refused += one(now.refused)
-	c.refusedBefore += one(before.refused)
+	c.refused, c.refusedBefore = c.refused || now.refused(), c.refusedBefore || before.refused()
 	switch {
-	case now.refused == before.refused:
+	case now.refused() == before.refused():
 		return
-	case now.refused:
+	case now.refused():
 		c.newlyRefused.add(now.rule)
 	default:
 		c.newlyAllowed.add(before.rule)
@@ -52,8 +54,8 @@ func (cs *clients) report(r *Report) {
 	r.Clients, r.Crowded = int64(len(cs.byHash)), r.Crowded || cs.full
 	var refusedBefore int64
 	for _, c := range cs.byHash {
-		r.ClientsRefused += one(c.refused > 0)
-		refusedBefore += one(c.refusedBefore > 0)
+		r.ClientsRefused += one(c.refused)
+		refusedBefore += one(c.refusedBefore)
 	}
 	if c := r.Comparison; c != nil {
 		c.Old.Clients, c.Old.ClientsRefused = r.Clients, refusedBefore
@@ -66,7 +68,7 @@ func (cs *clients) list(into *Change, changeOf func(*client) change) {
 	var changed []Client
 	for _, c := range cs.byHash {
 		if ch := changeOf(c); ch.requests > 0 {
-			changed = append(changed, Client{c.address, c.requests, ch.requests, ch.rule, c.refusedBefore, c.refused})
+			changed = append(changed, Client{c.address, c.requests, ch.requests, ch.rule})
 		}
 	}
 	into.Clients = int64(len(changed))

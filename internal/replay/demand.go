@@ -8,7 +8,6 @@ import (
 
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/engine"
-	"github.com/stint/stint/internal/store"
 )
 
 // A demand is what one caller would have spent had nothing been refused. Its
@@ -36,47 +35,57 @@ func (d *demand) peak() int64 {
 // with as much room as any limit could have.
 type gauge struct {
 	scratch   algo.Case
-	windowEnd int64 // of a calendar limit
+	windowEnd int64         // of a calendar limit
+	running   flights[slot] // refused or not
 }
 
-// add takes in a hit and its outcome, which is zero if it has none. It reports
-// whether the demand is now over the limit that c was checked against.
-func (g *gauge) add(d *demand, now int64, c *store.Check, outcome engine.Outcome) (over bool) {
-	limit, hit := &c.Rule.Limit, &g.scratch.Hit
+type slot struct {
+	of   *demand
+	cost int64
+}
+
+// add takes in h, and reports whether the demand is now over the limit that h
+// was checked against.
+func (g *gauge) add(d *demand, h *hit) (over bool) {
+	limit, hit, now := &h.rule.Limit, &g.scratch.Hit, h.now
 	g.scratch.Limit, g.scratch.Now = limit, now
-	*hit = algo.Hit{Cost: c.Hit.Cost, N: max(c.Hit.N, 1), Capacity: algo.MaxN}
+	*hit = algo.Hit{Cost: h.cost, N: max(h.n, 1), Capacity: algo.MaxN}
 
 	switch limit.Kind {
 	case algo.Concurrent:
-		d.inFlight += hit.Cost
+		for s := range g.running.ended(now) {
+			s.of.inFlight -= s.cost
+		}
+		g.running.start(h.end, slot{d, h.cost})
+		d.inFlight += h.cost
 		d.highest = max(d.highest, d.inFlight)
-		return d.inFlight > c.Hit.Capacity
+		return d.inFlight > h.capacity
 	case algo.Calendar:
 		if now >= g.windowEnd {
 			g.windowEnd = limit.Unit.End(now, cmp.Or(limit.Zone, time.UTC))
 		}
 		hit.End = g.windowEnd
 	case algo.Distinct:
-		hit.ID, hit.Capacity = xxh3.HashString(c.Value), algo.MaxDistinct
+		hit.ID, hit.Capacity = xxh3.HashString(h.value), algo.MaxDistinct
 	case algo.Sliding:
 		hit.N = algo.MaxExact + 1
 	}
-	used := g.spend(&d.state, outcome)
+	used := g.spend(&d.state, h.outcome)
 	d.highest = max(d.highest, used)
 
 	if limit.Kind == algo.Sliding && d.exactHighest <= algo.MaxExact {
 		hit.N = algo.MaxExact
 		exact := algo.State{Log: d.exact}
-		exactUsed := g.spend(&exact, outcome)
+		exactUsed := g.spend(&exact, h.outcome)
 		d.exact, d.exactHighest = exact.Log, max(d.exactHighest, exactUsed)
 		if exactUsed > algo.MaxExact {
 			d.exact = nil
 		}
-		if c.Hit.N <= algo.MaxExact {
+		if h.n <= algo.MaxExact {
 			used = exactUsed
 		}
 	}
-	return used > c.Hit.Capacity
+	return used > h.capacity
 }
 
 // spend returns the units in use with the hit, before its outcome undoes any.

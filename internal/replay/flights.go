@@ -2,62 +2,38 @@ package replay
 
 import (
 	"container/heap"
-	"context"
-	"time"
-
-	"github.com/stint/stint/internal/rules"
+	"iter"
 )
 
-// A flight is a request that is running, as far as concurrent rules go. One that
-// was refused holds no slot in the store, but is still part of the demand.
-type flight struct {
-	end       time.Time
-	judgement *rules.Judgement
-	slots     []slot
+// flights holds something for each request that is running, until it ends.
+type flights[T any] []flight[T]
+
+type flight[T any] struct {
+	end  int64
+	held T
 }
 
-type slot struct {
-	caller *caller // nil if there are too many to follow
-	cost   int64
-}
+func (q *flights[T]) start(end int64, held T) { heap.Push(q, flight[T]{end, held}) }
 
-// flights is a heap with the first to end on top.
-type flights []*flight
-
-// start takes f's judgement, and frees it once it is done with.
-func (q *flights) start(f flight) {
-	if len(f.slots) == 0 {
-		f.judgement.Free()
-		return
-	}
-	heap.Push(q, new(f))
-}
-
-// land ends the flights that are over by now.
-func (q *flights) land(ctx context.Context, now time.Time) error {
-	for len(*q) > 0 && !(*q)[0].end.After(now) {
-		f := heap.Pop(q).(*flight)
-		for _, s := range f.slots {
-			if s.caller != nil {
-				s.caller.inFlight -= s.cost
+// ended takes out what was held for the requests that are over by now.
+func (q *flights[T]) ended(now int64) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for len(*q) > 0 && (*q)[0].end <= now {
+			if !yield(heap.Pop(q).(flight[T]).held) {
+				return
 			}
 		}
-		if err := f.judgement.Decision.Release(ctx); err != nil {
-			return err
-		}
-		f.judgement.Free()
 	}
-	return nil
 }
 
-func (q flights) Len() int           { return len(q) }
-func (q flights) Less(i, j int) bool { return q[i].end.Before(q[j].end) }
-func (q flights) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *flights) Push(f any)        { *q = append(*q, f.(*flight)) }
+func (q flights[T]) Len() int           { return len(q) }
+func (q flights[T]) Less(i, j int) bool { return q[i].end < q[j].end }
+func (q flights[T]) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *flights[T]) Push(f any)        { *q = append(*q, f.(flight[T])) }
 
-func (q *flights) Pop() any {
+func (q *flights[T]) Pop() any {
 	last := len(*q) - 1
 	f := (*q)[last]
-	(*q)[last], *q = nil, (*q)[:last]
+	(*q)[last], *q = flight[T]{}, (*q)[:last]
 	return f
 }

@@ -5,15 +5,10 @@ package replay
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
 
 	"github.com/stint/stint/internal/accesslog"
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/memory"
-	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 )
 
@@ -27,77 +22,84 @@ type Config struct {
 
 // Run judges every request of log.
 func Run(ctx context.Context, c Config, log *accesslog.Reader) (*Report, error) {
-	r, err := newRun(c)
+	r, err := newRun(c, log)
 	if err != nil {
 		return nil, err
 	}
-	for {
-		e, err := log.Next()
-		if errors.Is(err, io.EOF) {
-			return r.report(log), nil
-		}
-		if err == nil {
-			err = r.judge(ctx, e)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := inBatches(log, func(b *batch) error { return r.judge(ctx, b) }, r.tally); err != nil {
+		return nil, err
 	}
+	return r.report(log), nil
 }
 
 // A run is one pass over a log.
 type run struct {
 	Report
-	current, old *trial
+	current, old *ledger
 	comparison   Comparison
-	resolver     *clientip.Resolver
-	headers      columns
 	clients      clients
 	timeline     timeline
+	resolver     *clientip.Resolver
 }
 
-func newRun(c Config) (*run, error) {
+func newRun(c Config, log *accesslog.Reader) (*run, error) {
 	most := cmp.Or(c.MaxKeys, memory.DefaultMaxKeys)
 	r := &run{resolver: c.Policy.Reading.Clients, clients: clients{newRoster[client](most)}}
 	r.WholeSeconds, r.Forwarding.Header = true, r.resolver.Header()
-	var err error
-	if r.current, err = newTrial(c.Policy, most); err == nil && c.Old != nil {
-		r.old, err = newTrial(c.Old, most)
+	t, err := newTrial(c.Policy, log, most)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	if r.current = newLedger(t, most); c.Old == nil {
+		return r, nil
+	}
+	if t, err = newTrial(c.Old, log, most); err != nil {
+		return nil, err
+	}
+	r.old = newLedger(t, most)
+	return r, nil
 }
 
-func (r *run) judge(ctx context.Context, e *accesslog.Entry) error {
-	fields := request.Fields{Method: e.Method, Host: e.Host, Target: e.Target, Peer: e.Peer, Header: r.headers.of(e)}
-	var before ruling
-	now, err := r.current.judge(ctx, e, &fields)
+// judge touches only the trials, and tally all else, so the two may run at once.
+func (r *run) judge(ctx context.Context, b *batch) error {
+	err := r.current.judge(ctx, b.entries, &b.current)
 	if err == nil && r.old != nil {
-		before, err = r.old.judge(ctx, e, &fields)
+		err = r.old.judge(ctx, b.entries, &b.old)
 	}
-	if err != nil {
-		return fmt.Errorf("%s:%d: %w", e.Log.Name, e.Line, err)
-	}
+	return err
+}
 
-	if r.Requests++; r.Requests == 1 {
-		r.First = e.Time
+func (r *run) tally(b *batch) {
+	r.current.add(&b.current)
+	if r.old != nil {
+		r.old.add(&b.old)
 	}
-	r.Last, r.WholeSeconds = e.Time, r.WholeSeconds && e.Time.Nanosecond() == 0
-	r.timeline.add(e.Time, now, before)
-	r.clients.add(now, before)
-	r.comparison.NewlyRefused.Requests += one(now.refused && !before.refused)
-	r.comparison.NewlyAllowed.Requests += one(before.refused && !now.refused)
-	r.checkForwarding(e, fields.Header)
-	return nil
+	for i := range b.entries {
+		e, now := &b.entries[i], &b.current.rulings[i]
+		before := &ruling{}
+		if r.old != nil {
+			before = &b.old.rulings[i]
+		}
+		if r.Requests++; r.Requests == 1 {
+			r.First = e.Time
+		}
+		r.Last, r.WholeSeconds = e.Time, r.WholeSeconds && e.Time.Nanosecond() == 0
+		r.timeline.add(e.Time, now, before)
+		r.clients.add(now, before)
+		r.comparison.NewlyRefused.Requests += one(now.refused() && !before.refused())
+		r.comparison.NewlyAllowed.Requests += one(before.refused() && !now.refused())
+		r.checkForwarding(e)
+	}
 }
 
 // checkForwarding notes a request that may be keyed on a proxy, not its client.
-func (r *run) checkForwarding(e *accesslog.Entry, header http.Header) {
+func (r *run) checkForwarding(e *accesslog.Entry) {
 	f := &r.Forwarding
 	peer, _ := clientip.ParseAddr(e.Peer)
 	switch trusted := r.resolver.Trusts(peer); {
 	case trusted && !e.Log.Supply.Request.Has(f.Header):
 		f.Unlogged.add(peer)
-	case !trusted && e.ForwardedFor != "", !trusted && len(header[f.Header]) > 0:
+	case !trusted && e.ForwardedFor != "", !trusted && len(e.Header[f.Header]) > 0:
 		f.Untrusted.add(peer)
 	}
 }
@@ -109,10 +111,10 @@ func (r *run) report(log *accesslog.Reader) *Report {
 	}
 	report.Skipped, report.SkippedLines = linesOf(log.Skipped())
 	report.Late, report.LateLines = linesOf(log.Late())
-	report.Effect, report.Timeline = r.current.report(r.Requests), r.timeline.report()
+	report.Effect, report.Timeline = r.current.report(), r.timeline.report()
 	if r.old != nil {
 		report.Comparison = new(r.comparison)
-		report.Comparison.Old = r.old.report(r.Requests)
+		report.Comparison.Old = r.old.report()
 	}
 	r.clients.report(&report)
 	return &report

@@ -117,11 +117,11 @@ type Path struct {
 	Refused int64  `json:"refused"`
 }
 
-// Unjudged is a rule that was left out for some requests, or for all.
+// Unjudged is a rule that was left out.
 type Unjudged struct {
-	Name     string `json:"name"`
-	Reason   string `json:"reason"`
-	Requests int64  `json:"requests"`
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+	Manual bool   `json:"manual,omitempty"` // so no request would have met it anyway
 }
 
 // Forwarding counts the requests that may be keyed on a proxy, not its client.
@@ -168,12 +168,10 @@ type Change struct {
 
 // A Client is an address whose lot has changed.
 type Client struct {
-	Address       string `json:"address"`
-	Requests      int64  `json:"requests"`
-	Changed       int64  `json:"changed"`
-	Rule          string `json:"rule"` // that refused the first of those; empty for the deny list
-	RefusedBefore int64  `json:"refused_before"`
-	RefusedNow    int64  `json:"refused_now"`
+	Address  string `json:"address"`
+	Requests int64  `json:"requests"`
+	Changed  int64  `json:"changed"`
+	Rule     string `json:"rule"` // that refused the first of those; empty for the deny list
 }
 
 // A Timeline cuts the log into steps of equal length.

@@ -1,7 +1,9 @@
 package replay
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/stint/stint/internal/accesslog"
@@ -21,13 +23,31 @@ func blindTo(s accesslog.Supply) rules.Blind {
 	}
 }
 
-const manual = "it applies only when asked for by name"
-
-func reasonFor(s rules.Skipped) string {
-	if strings.HasPrefix(s.Needs, request.JWT.String()+".") {
-		return "it needs " + s.Needs + ", and replay verifies no tokens"
+// unjudgedOn lists the rules that some log has too little for. They are left out
+// for all the logs, since half of a caller's requests would mislead.
+func unjudgedOn(logs []*accesslog.Log, set *rules.Set) []Unjudged {
+	reasons := map[*rules.Rule]string{}
+	for _, log := range slices.Backward(logs) {
+		if log.Format == "" {
+			continue
+		}
+		_, skipped := set.Without(blindTo(log.Supply))
+		for _, s := range skipped {
+			reasons[s.Rule] = fmt.Sprintf("it needs %s, which %s lacks", s.Needs, log.Name)
+			if strings.HasPrefix(s.Needs, request.JWT.String()+".") {
+				reasons[s.Rule] = fmt.Sprintf("it needs %s, and replay verifies no tokens", s.Needs)
+			}
+		}
 	}
-	return "it needs " + s.Needs + ", which the log lacks"
+	list, all := []Unjudged{}, set.Spec().Rules
+	for i := range all {
+		if rule := &all[i]; rule.Manual {
+			list = append(list, Unjudged{rule.Name, "it applies only when asked for by name", true})
+		} else if reason := reasons[rule]; reason != "" {
+			list = append(list, Unjudged{rule.Name, reason, false})
+		}
+	}
+	return list
 }
 
 // columns shows the three headers of a text log as a request's, in one map that

@@ -3,10 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/stint/stint/internal/engine"
-	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
-	"github.com/stint/stint/internal/store"
 )
 
 // A tally keeps the figures of one rule.
@@ -19,8 +16,6 @@ type tally struct {
 
 	highest      *caller
 	highestLabel string
-	unjudged     []Unjudged
-	unseen       int64 // the sum of their requests
 }
 
 type caller struct {
@@ -30,69 +25,38 @@ type caller struct {
 	label                      string // only once refused
 }
 
-// A hit is one rule's part in a judgement whose outcome has been reported.
-type hit struct {
-	now     int64
-	request *request.Request
-	check   *store.Check
-	key     []rules.Value
-	outcome engine.Outcome
-}
-
-// add returns the caller of h, or nil if there are too many to follow.
-func (t *tally) add(h *hit) *caller {
-	verdict := &h.check.Verdict
+func (t *tally) add(h *hit) {
 	t.Matched++
-	if slices.ContainsFunc(h.key, func(v rules.Value) bool { return v.Fallback }) {
-		t.ByAddress++
-	}
-	if !verdict.Allowed {
-		t.refuse(h.request)
-	}
-	if verdict.LockStarted {
-		t.Lockouts++
+	t.ByAddress += one(slices.ContainsFunc(h.parts, func(v rules.Value) bool { return v.Fallback }))
+	t.Lockouts += one(h.lockStarted)
+	if h.refused {
+		t.Refused++
+		t.paths.add(h.path)
 	}
 
-	c := t.callers.of(h.check.Key)
+	c := h.caller
 	if c == nil {
-		return nil
+		return
 	}
 	c.matched++
-	if verdict.LockStarted {
-		c.lockouts++
-	}
-	if !verdict.Allowed {
+	c.lockouts += one(h.lockStarted)
+	if h.refused {
 		if c.refused++; c.refused == 1 {
-			c.label = keyLabel(h.key)
+			c.label = keyLabel(h.parts)
 		}
 	}
-	c.over = t.gauge.add(&c.demand, h.now, h.check, h.outcome) || c.over
+	c.over = t.gauge.add(&c.demand, h) || c.over
 	if t.highest == nil || c.peak() > t.highest.peak() {
-		t.highest, t.highestLabel = c, keyLabel(h.key)
+		t.highest, t.highestLabel = c, keyLabel(h.parts)
 	}
-	return c
 }
 
 // addInvalid takes in a request whose key the rule could not read.
-func (t *tally) addInvalid(r *request.Request) {
+func (t *tally) addInvalid(path string) {
 	t.Matched++
-	t.Invalid++
-	t.refuse(r)
-}
-
-func (t *tally) refuse(r *request.Request) {
 	t.Refused++
-	t.paths.add(r.Path().Normal(t.rule.Match.CaseSensitive))
-}
-
-// leaveOut notes that the rule did not judge some requests.
-func (t *tally) leaveOut(requests int64, reason string) {
-	i := slices.IndexFunc(t.unjudged, func(u Unjudged) bool { return u.Reason == reason })
-	if i < 0 {
-		i, t.unjudged = len(t.unjudged), append(t.unjudged, Unjudged{Name: t.rule.Name, Reason: reason})
-	}
-	t.unjudged[i].Requests += requests
-	t.unseen += requests
+	t.Invalid++
+	t.paths.add(path)
 }
 
 func (t *tally) report() Rule {

@@ -3,7 +3,7 @@ package replay
 import "time"
 
 // maxSteps bounds a timeline, whose steps widen as the log goes on.
-const maxSteps = 240
+const maxSteps = 150
 
 // widths are the round lengths of a step, in seconds. Each divides the next, so
 // that steps merge exactly. Past the last they double.
@@ -14,12 +14,12 @@ type timeline struct {
 	steps        []Step
 }
 
-func (t *timeline) add(at time.Time, now, before ruling) {
+func (t *timeline) add(at time.Time, now, before *ruling) {
 	step := t.at(at)
 	step.Requests++
-	step.Refused += one(now.refused)
+	step.Refused += one(now.refused())
 	step.ShadowRefused += one(now.shadowRefused)
-	step.RefusedBefore += one(before.refused)
+	step.RefusedBefore += one(before.refused())
 }
 
 // at returns the step that holds now, which must not go back.

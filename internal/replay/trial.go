@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -13,36 +14,18 @@ import (
 	"github.com/stint/stint/memstore"
 )
 
-// A trial is one policy on a store of its own.
+// A trial judges by one policy, on a store of its own.
 type trial struct {
-	Effect
-	now     time.Time
-	store   *memstore.Store
-	set     *rules.Set
-	views   []*view
-	tallies map[*rules.Rule]*tally
-	flights flights
+	set      *rules.Set // without the unjudged rules
+	unjudged []Unjudged
+	store    *memstore.Store
+	now      time.Time
+	headers  columns
+	running  flights[*rules.Judgement] // those that hold a slot
 }
 
-// A view is the part of a policy that one log can be judged by. All views of a
-// policy share their counts.
-type view struct {
-	log      *accesslog.Log
-	set      *rules.Set
-	skipped  []rules.Skipped
-	requests int64
-}
-
-// A ruling is what became of one request. The zero value allows it.
-type ruling struct {
-	client        string
-	refused       bool
-	rule          string // the first to refuse; empty for the deny list
-	shadowRefused bool
-}
-
-func newTrial(policy *rules.Spec, maxKeys int) (*trial, error) {
-	t := &trial{tallies: map[*rules.Rule]*tally{}}
+func newTrial(policy *rules.Spec, log *accesslog.Reader, maxKeys int) (*trial, error) {
+	t := new(trial)
 	t.store = memstore.New(
 		memstore.Clock(func() time.Time { return t.now }),
 		memstore.MaxKeys(maxKeys),
@@ -51,68 +34,89 @@ func newTrial(policy *rules.Spec, maxKeys int) (*trial, error) {
 	spec := *policy
 	spec.Rules = slices.Clone(spec.Rules)
 	for i := range spec.Rules {
-		rule := &spec.Rules[i]
-		if rule.Limit.Kind == algo.Concurrent {
-			rule.Limit.Period = algo.MaxPeriod // live, a lease is renewed for as long as its request runs
-		}
-		t.tallies[rule] = &tally{rule: rule, callers: newRoster[caller](maxKeys)}
-	}
-	var err error
-	t.set, err = rules.Compile(&spec, t.store)
-	return t, err
-}
-
-func (t *trial) viewOf(log *accesslog.Log) *view {
-	for _, v := range t.views {
-		if v.log == log {
-			return v
+		if limit := &spec.Rules[i].Limit; limit.Kind == algo.Concurrent {
+			limit.Period = algo.MaxPeriod // live, a lease is renewed for as long as its request runs
 		}
 	}
-	v := &view{log: log}
-	v.set, v.skipped = t.set.Without(blindTo(log.Supply))
-	t.views = slices.Insert(t.views, 0, v) // rotated logs take turns, so the latest is the likeliest
-	return v
-}
-
-func (t *trial) judge(ctx context.Context, e *accesslog.Entry, f *request.Fields) (ruling, error) {
-	t.now = e.Time
-	if err := t.flights.land(ctx, e.Time); err != nil {
-		return ruling{}, err
-	}
-	v := t.viewOf(e.Log)
-	v.requests++
-	r := request.FromFields(&t.set.Spec().Reading, *f)
-	defer r.Release()
-	j, err := v.set.Judge(ctx, r)
+	set, err := rules.Compile(&spec, t.store)
 	if err != nil {
-		return ruling{}, err
+		return nil, err
 	}
-	if answered(e) {
-		if err := j.Report(ctx, e.Status, e.ResponseHeader); err != nil {
-			return ruling{}, err
+	t.set, _ = set.Without(blindTo(log.Supply()))
+	t.unjudged = unjudgedOn(log.Logs(), set)
+	return t, nil
+}
+
+// judge overwrites f with its findings on entries.
+func (t *trial) judge(ctx context.Context, entries []accesslog.Entry, f *findings) error {
+	f.rulings, f.hits, f.values = f.rulings[:0], f.hits[:0], f.values[:0]
+	for i := range entries {
+		e := &entries[i]
+		if err := t.judgeOne(ctx, e, f); err != nil {
+			return fmt.Errorf("%s:%d: %w", e.Log.Name, e.Line, err)
 		}
+	}
+	return ctx.Err()
+}
+
+func (t *trial) judgeOne(ctx context.Context, e *accesslog.Entry, f *findings) error {
+	t.now = e.Time
+	now := e.Time.UnixMicro()
+	end := now + e.Duration.Microseconds()
+	for j := range t.running.ended(now) {
+		if err := j.Decision.Release(ctx); err != nil {
+			return err
+		}
+		j.Free()
 	}
 
-	result := ruling{client: r.IP(), refused: !j.Result.Passes()}
-	if j.Rule != nil {
-		result.rule = j.Rule.Name
+	r := request.FromFields(&t.set.Spec().Reading, request.Fields{Method: e.Method, Host: e.Host, Target: e.Target, Peer: e.Peer, Header: t.headers.of(e)})
+	defer r.Release()
+	j, err := t.set.Judge(ctx, r)
+	if err == nil && answered(e) {
+		err = j.Report(ctx, e.Status, e.ResponseHeader)
 	}
-	t.count(j, r)
-	running := flight{end: e.Time.Add(e.Duration), judgement: j}
+	if err != nil {
+		return err
+	}
+
+	ruled := ruling{result: j.Result, rule: j.Rule, client: r.IP()}
+	if j.Part != nil {
+		ruled.path = r.Path().Normal(j.Rule.Match.CaseSensitive)
+	}
+	holdsSlot := false
 	for i := range j.Decision.Checks {
-		rule := j.RuleOf(i)
-		h := hit{now: e.Time.UnixMicro(), request: r, check: &j.Decision.Checks[i], key: j.KeyOf(i)}
-		if outcome, settled := rule.Outcome(e.Status, e.ResponseHeader); settled && answered(e) {
-			h.outcome = outcome
-		}
-		c := t.tallies[rule].add(&h)
-		if rule.Limit.Kind == algo.Concurrent {
-			running.slots = append(running.slots, slot{c, h.check.Hit.Cost})
-		}
-		result.shadowRefused = result.shadowRefused || !result.refused && !h.check.Verdict.Allowed
+		h := f.addHit(j, i, r, e)
+		h.now, h.end = now, end
+		ruled.shadowRefused = ruled.shadowRefused || h.refused && !ruled.refused()
+		holdsSlot = holdsSlot || h.rule.Limit.Kind == algo.Concurrent && j.Decision.Checks[i].Verdict.Spent
 	}
-	t.flights.start(running)
-	return result, nil
+	f.rulings = append(f.rulings, ruled)
+	if holdsSlot {
+		t.running.start(end, j)
+	} else {
+		j.Free()
+	}
+	return nil
+}
+
+// addHit copies what the tallies need of check i, so that j can be freed.
+func (f *findings) addHit(j *rules.Judgement, i int, r *request.Request, e *accesslog.Entry) *hit {
+	c, rule, start := &j.Decision.Checks[i], j.RuleOf(i), len(f.values)
+	f.values = append(f.values, j.KeyOf(i)...)
+	f.hits = append(f.hits, hit{
+		rule: rule, key: c.Key, value: c.Value, parts: f.values[start:],
+		cost: c.Hit.Cost, n: c.Hit.N, capacity: c.Hit.Capacity,
+		refused: !c.Verdict.Allowed, lockStarted: c.Verdict.LockStarted,
+	})
+	h := &f.hits[len(f.hits)-1]
+	if h.refused {
+		h.path = r.Path().Normal(rule.Match.CaseSensitive)
+	}
+	if outcome, settled := rule.Outcome(e.Status, e.ResponseHeader); settled && answered(e) {
+		h.outcome = outcome
+	}
+	return h
 }
 
 // answered reports whether the client waited for its response. One that hung up
@@ -120,49 +124,4 @@ func (t *trial) judge(ctx context.Context, e *accesslog.Entry, f *request.Fields
 func answered(e *accesslog.Entry) bool {
 	const hungUp = 499 // in the logs of nginx, Caddy and Traefik
 	return e.Status != 0 && e.Status != hungUp
-}
-
-func (t *trial) count(j *rules.Judgement, r *request.Request) {
-	switch j.Result {
-	case rules.Allowed:
-	case rules.Exempt:
-		t.Exempt++
-	case rules.Refused, rules.Unavailable:
-		t.Limited++
-	case rules.Denied:
-		t.Denied++
-	default:
-		t.Invalid++
-		t.tallies[j.Rule].addInvalid(r)
-	}
-}
-
-func (t *trial) report(requests int64) Effect {
-	e := t.Effect
-	e.Refused = e.Limited + e.Denied + e.Invalid
-	e.Allowed, e.DroppedKeys = requests-e.Refused, t.store.Stats().Dropped
-	e.Rules, e.ShadowRules, e.NotJudged = []Rule{}, []Rule{}, []Unjudged{}
-
-	for _, v := range slices.Backward(t.views) {
-		for _, s := range v.skipped {
-			t.tallies[s.Rule].leaveOut(v.requests, reasonFor(s))
-		}
-	}
-	all := t.set.Spec().Rules
-	for i := range all {
-		tally := t.tallies[&all[i]]
-		if all[i].Manual {
-			tally.leaveOut(requests, manual)
-		}
-		e.NotJudged = append(e.NotJudged, tally.unjudged...)
-		e.Crowded = e.Crowded || tally.callers.full
-		switch {
-		case tally.unseen == requests:
-		case all[i].Shadow:
-			e.ShadowRules = append(e.ShadowRules, tally.report())
-		default:
-			e.Rules = append(e.Rules, tally.report())
-		}
-	}
-	return e
 }

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stint/stint/internal/accesslog"
+	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/replay"
+	"github.com/stint/stint/internal/replayreport"
+	"github.com/stint/stint/internal/rules"
+)
+
+type replayFlags struct {
+	policy    policyFlags
+	old, page string
+	json      bool
+	reorder   time.Duration
+	maxKeys   int
+}
+
+func newReplayCommand() *cobra.Command {
+	var f replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay [LOG...]",
+		Short: "Show what a policy would have done to the traffic in access logs",
+		Example: `  stint replay --limit 30/10s /var/log/nginx/access.log
+  stint replay --policy stint.yaml --html report.html access.log access.log.*.gz
+  stint replay --policy new.yaml --compare old.yaml --json < access.log`,
+		Long: `Show what a policy would have done to the traffic in access logs.
+
+It reads the Common and Combined formats of nginx and Apache, and the logs of Caddy
+and Traefik, plain or gzip. Several logs are merged by time. With none, or with -,
+it reads standard input.`,
+		Args: cobra.ArbitraryArgs,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	f.policy.define(flags)
+	flags.Lookup("policy").Usage = "policy `FILE` to try"
+	flags.StringVar(&f.old, "compare", "", "older policy `FILE`: show who is newly refused, and newly let in")
+	flags.BoolVar(&f.json, "json", false, "print JSON in place of tables")
+	flags.StringVar(&f.page, "html", "", "also write the report, with charts, to `FILE`")
+	parsedVar(flags, &f.reorder, parseReorder, "reorder", notation.FormatDuration(accesslog.DefaultWindow), "`TIME` by which lines may be out of order")
+	parsedVar(flags, &f.maxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
+	return cmd
+}
+
+func parseReorder(text string) (time.Duration, error) {
+	if d, err := time.ParseDuration(strings.TrimSpace(text)); err == nil && d == 0 {
+		return 0, nil
+	}
+	return notation.ParseDuration(text)
+}
+
+func (f *replayFlags) run(cmd *cobra.Command, logs []string) error {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // the report has what the proxy would warn of
+	config := replay.Config{MaxKeys: f.maxKeys}
+	var err error
+	if config.Policy, err = f.policy.loadWith(cmd.Flags(), loadUnverified); err != nil {
+		return err
+	}
+	if f.old != "" {
+		if config.Old, err = loadUnverified(f.old); err != nil {
+			return failed(err)
+		}
+	}
+	if len(logs) == 0 && isTerminal(cmd.InOrStdin()) {
+		return errors.New("name an access log, or pipe one in")
+	}
+	if err := f.checkPage(); err != nil {
+		return err
+	}
+	report, err := interruptibly(cmd.Context(), func() (*replay.Report, error) {
+		log, err := accesslog.Open(logs, cmd.InOrStdin(), f.reorder)
+		if err != nil {
+			return nil, err
+		}
+		defer log.Close()
+		defer showProgress(cmd.ErrOrStderr(), log.Size(), log.BytesRead)()
+		return replay.Run(cmd.Context(), config, log)
+	})
+	if err != nil {
+		return failed(err)
+	}
+	name := cmp.Or(f.policy.path, "--limit "+notation.FormatLimit(f.policy.limit))
+	return failed(f.print(cmd.OutOrStdout(), replayreport.Document{Policy: name, OldPolicy: f.old, Report: report}))
+}
+
+// checkPage guards against "--html access.log access.log.1", where the page's
+// name was forgotten: only a page is written over.
+func (f *replayFlags) checkPage() error {
+	if strings.HasPrefix(f.page, "-") {
+		return errors.New("--html takes the name of a file, as in --html report.html")
+	}
+	info, err := os.Stat(f.page)
+	held := err == nil && info.Mode().IsRegular() && info.Size() > 0
+	named := strings.Contains(strings.ToLower(filepath.Ext(f.page)), "htm")
+	if held && !named {
+		return fmt.Errorf("--html would write over %s; name the page, as in --html report.html", f.page)
+	}
+	return nil
+}
+
+func (f *replayFlags) print(out io.Writer, d replayreport.Document) error {
+	write := replayreport.Text
+	if f.json {
+		write = replayreport.JSON
+	}
+	// The page comes first, since a pipe into head may end the process.
+	return errors.Join(f.writePage(d), write(out, d))
+}
+
+func (f *replayFlags) writePage(d replayreport.Document) error {
+	if f.page == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	if err := replayreport.HTML(&page, d); err != nil {
+		return err
+	}
+	if err := os.WriteFile(f.page, page.Bytes(), 0o666); err != nil {
+		return fmt.Errorf("cannot write the page: %w", err)
+	}
+	return nil
+}
+
+// interruptibly leaves work behind when ctx ends, since a read of standard input
+// cannot be cancelled.
+func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() {
+			if bug := recover(); bug != nil {
+				err = fmt.Errorf("stint: internal error; please report it: %v", bug)
+			}
+			done <- err
+		}()
+		result, err = work()
+	}()
+	select {
+	case err := <-done:
+		if ctx.Err() == nil {
+			return result, err
+		}
+	case <-ctx.Done():
+		select {
+		case <-done: // and it has wiped its progress bar
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+	return none, errors.New("interrupted")
+}
+
+func loadUnverified(path string) (*rules.Spec, error) {
+	file, err := inspect(path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Spec, nil
+}

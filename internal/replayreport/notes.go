@@ -1,0 +1,75 @@
+package replayreport
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/policyfile"
+	"github.com/stint/stint/internal/replay"
+)
+
+type notes []string
+
+func (n *notes) add(format string, args ...any) {
+	*n = append(*n, policyfile.Printable(fmt.Sprintf(format, args...)))
+}
+
+// notesOn lists what a reader must know before trusting the figures.
+func notesOn(r *replay.Report) notes {
+	n := notes{}
+	if p := r.Forwarding.Untrusted; p.Requests > 0 {
+		n.add("The forwarding header of %s (%s) was ignored, because the policy does not trust the peer. "+
+			"If %s is your proxy, add it to trusted_proxies, or all its clients count as one.",
+			plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example)
+	}
+	if p := r.Forwarding.Unlogged; p.Requests > 0 {
+		n.add("For %s (%s) from a trusted proxy such as %s, the log lacks %s. "+
+			"All the clients behind a proxy were counted as one; log that header to tell them apart.",
+			plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example, r.Forwarding.Header)
+	}
+	if count := unjudged(r.NotJudged); count > 0 {
+		n.add("%s could not be judged on this log, so the policy may refuse more than is shown here.", plural(count, "rule"))
+	}
+	dropped := r.DroppedKeys
+	if c := r.Comparison; c != nil {
+		dropped += c.Old.DroppedKeys
+		if count := unjudged(c.Old.NotJudged); count > 0 {
+			n.add("%s of the old policy could not be judged on this log.", plural(count, "rule"))
+		}
+	}
+	if dropped > 0 {
+		n.add("The store was full and dropped %s, so some refusals may be missing. Raise --max-keys.", plural(dropped, "live key"))
+	}
+	if r.Crowded {
+		n.add("There were more callers than --max-keys. All were judged, but the figures on callers cover only the first to appear.")
+	}
+	for _, group := range [][]replay.Rule{r.Rules, r.ShadowRules} {
+		for i := range group {
+			n.onRule(&group[i], r.WholeSeconds)
+		}
+	}
+	return n
+}
+
+func (n *notes) onRule(r *replay.Rule, wholeSeconds bool) {
+	if r.ByAddress > 0 {
+		n.add("Rule %s: part of the key was missing from %s (%s), and the client's address stood in for it.",
+			r.Name, plural(r.ByAddress, "request"), percentage(r.ByAddress, r.Matched))
+	}
+	l := r.Spec.Limit
+	brief := l.Kind == algo.Concurrent || l.Kind != algo.Calendar && l.Period <= time.Second
+	if wholeSeconds && brief && r.Matched > 0 {
+		n.add("Rule %s: the log's times are whole seconds, so its figures are rough.", r.Name)
+	}
+}
+
+// unjudged counts the rules that live traffic would have met, and the log did not.
+func unjudged(list []replay.Unjudged) (count int64) {
+	for _, u := range list {
+		if !u.Manual {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,181 @@
+// Package replayreport prints the report of a replay: as text, JSON or a page.
+package replayreport
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/stint/stint/internal/policyfile"
+	"github.com/stint/stint/internal/replay"
+)
+
+// A Document is a report, and the names of the policies in it.
+type Document struct {
+	Policy    string `json:"policy"`
+	OldPolicy string `json:"old_policy,omitempty"`
+	*replay.Report
+}
+
+// An outline is what the text and the page both say. All that it quotes of a log
+// or a policy has been made printable.
+type outline struct {
+	Policy, Headline, Source string
+
+	Totals     []figure
+	Notes      notes
+	Comparison *comparison
+	Groups     []group
+	Omissions  []omission
+}
+
+type figure struct{ Name, Value, Detail, Class string }
+
+type table struct {
+	Heads []head
+	Rows  [][]string
+}
+
+type head struct {
+	Name string
+	Kind cellKind
+}
+
+// A cellKind says how a column is set. It is also its class in the page.
+type cellKind string
+
+const (
+	numeric cellKind = "figure"
+	extra   cellKind = "figure extra" // left out on narrow screens
+	word    cellKind = "word"
+	prose   cellKind = "prose"
+	logged  cellKind = "logged"
+)
+
+func (t *table) add(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = policyfile.Printable(cell)
+	}
+	t.Rows = append(t.Rows, cells)
+}
+
+type comparison struct {
+	Title, Summary string
+	Changes        []change
+}
+
+type change struct {
+	Summary string
+	Clients table
+}
+
+// An omission lists what the figures leave out.
+type omission struct {
+	Title, Hint string
+	Table       table
+}
+
+func outlineOf(d Document) outline {
+	policy := policyfile.Printable(d.Policy)
+	o := outline{
+		Policy:    policy,
+		Headline:  fmt.Sprintf("%s would have refused %s of %s", policy, some(d.Refused), plural(d.Requests, "request")),
+		Source:    fmt.Sprintf("%s, from %s to %s UTC", logsOf(d.Logs), d.First.Format(timeLayout), d.Last.Format(timeLayout)),
+		Totals:    totalsOf(d.Report),
+		Notes:     notesOn(d.Report),
+		Groups:    groupsOf(&d.Effect),
+		Omissions: omissionsOf(d.Report),
+	}
+	if c := d.Comparison; c != nil {
+		o.Comparison = &comparison{
+			Title: "Compared with " + policyfile.Printable(d.OldPolicy),
+			Summary: fmt.Sprintf("The old policy refuses %s from %s, and this one %s from %s.",
+				plural(c.Old.Refused, "request"), plural(c.Old.ClientsRefused, "client"), number(d.Refused), number(d.ClientsRefused)),
+			Changes: []change{changeOf("Newly refused", "Rule", c.NewlyRefused), changeOf("Newly let in", "Old rule", c.NewlyAllowed)},
+		}
+	}
+	return o
+}
+
+func some(n int64) string {
+	if n == 0 {
+		return "none"
+	}
+	return number(n)
+}
+
+func logsOf(logs []replay.Log) string {
+	const named = 3
+	text := join(logs[:min(len(logs), named)], ", ", func(l replay.Log) string {
+		return fmt.Sprintf("%s (%s)", policyfile.Printable(l.Name), cmp.Or(l.Format, "empty"))
+	})
+	if len(logs) > named {
+		text += fmt.Sprintf(" and %d more", len(logs)-named)
+	}
+	return text
+}
+
+func totalsOf(r *replay.Report) []figure {
+	allowed := percentage(r.Allowed, r.Requests)
+	if r.Exempt > 0 {
+		allowed += ", " + number(r.Exempt) + " on the allow list"
+	}
+	refused := figure{Name: "Refused", Value: number(r.Refused), Detail: percentage(r.Refused, r.Requests)}
+	if r.Refused > 0 {
+		refused.Class = "alarm"
+	}
+	if r.Refused > r.Limited {
+		causes := []string{number(r.Limited) + " over a limit"}
+		if r.Denied > 0 {
+			causes = append(causes, number(r.Denied)+" on the deny list")
+		}
+		if r.Invalid > 0 {
+			causes = append(causes, number(r.Invalid)+" with a bad key (400)")
+		}
+		refused.Detail += ": " + strings.Join(causes, ", ")
+	}
+	return []figure{
+		{Name: "Requests", Value: number(r.Requests), Detail: plural(r.Skipped, "line") + " skipped, " + number(r.Late) + " late"},
+		{Name: "Allowed", Value: number(r.Allowed), Detail: allowed},
+		refused,
+		{Name: "Clients refused", Value: number(r.ClientsRefused), Detail: percentage(r.ClientsRefused, r.Clients) + " of " + number(r.Clients)},
+	}
+}
+
+func changeOf(title, by string, c replay.Change) change {
+	if c.Requests == 0 {
+		return change{Summary: title + ": nobody"}
+	}
+	t := table{Heads: []head{{"Client", logged}, {by, word}, {title, numeric}, {"Requests", extra}}}
+	for _, client := range c.TopClients {
+		t.add(client.Address, cmp.Or(client.Rule, "(deny list)"), number(client.Changed), number(client.Requests))
+	}
+	return change{fmt.Sprintf("%s: %s from %s", title, plural(c.Requests, "request"), plural(c.Clients, "client")), t}
+}
+
+func omissionsOf(r *replay.Report) (list []omission) {
+	if len(r.NotJudged) > 0 {
+		t := table{Heads: []head{{"Rule", word}, {"Why", prose}}}
+		for _, u := range r.NotJudged {
+			t.add(u.Name, u.Reason)
+		}
+		list = append(list, omission{"Not judged", "left out, and never keyed by address instead", t})
+	}
+	if r.Skipped > 0 {
+		list = append(list, linesOf("Skipped lines", r.Skipped, r.SkippedLines))
+	}
+	if r.Late > 0 {
+		late := linesOf("Late lines", r.Late, r.LateLines)
+		late.Hint += "; judged after their time, unless you raise --reorder"
+		list = append(list, late)
+	}
+	return list
+}
+
+func linesOf(title string, count int64, first []replay.Line) omission {
+	o := omission{title, number(count) + " in all", table{Heads: []head{{"Line", logged}, {"Why", prose}}}}
+	for _, l := range first {
+		o.Table.add(fmt.Sprintf("%s:%d", l.File, l.Line), l.Reason)
+	}
+	return o
+}
