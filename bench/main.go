@@ -14,7 +14,7 @@ import (
 )
 
 func groups() []group {
-	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), cacheGroup(), serviceGroup()}
+	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), cacheGroup(), serviceGroup(), replayGroup()}
 }
 
 func main() {
