@@ -52,6 +52,11 @@ func (b *blocks) next() (string, error) {
 	long := false
 	for {
 		b.fill()
+		// A log that is truncated while open grows back with zeros in front.
+		if rest := bytes.TrimLeft(b.buf, "\x00"); len(rest) < len(b.buf) {
+			b.drop(len(b.buf) - len(rest))
+			continue
+		}
 		end := bytes.LastIndexByte(b.buf, '\n') + 1
 		if long {
 			end = bytes.IndexByte(b.buf, '\n') + 1

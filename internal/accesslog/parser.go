@@ -32,8 +32,9 @@ type parser struct {
 	survey *Log // if not nil, is told what each request's line supplies
 
 	// Neighbouring lines mostly have the same time.
-	stamp string
-	time  time.Time
+	stamp  string
+	time   time.Time
+	layout int // the one to try first
 
 	inSeconds bool // Caddy's durations are known to be
 }

@@ -26,6 +26,7 @@ type sequence struct {
 	source        *source
 	rank          int // among the inputs
 	window        int64
+	room          int // for held requests
 	skipped, late *Tally
 
 	// head is the next request, if it has been found, and at is its time. Until
@@ -41,7 +42,10 @@ type sequence struct {
 }
 
 func newSequence(src *source, first []Entry, rank int, window time.Duration, skipped, late *Tally) *sequence {
-	s := &sequence{source: src, rank: rank, window: int64(max(window, 0)), skipped: skipped, late: late, unread: first}
+	s := &sequence{
+		source: src, rank: rank, window: int64(max(window, 0)), room: maxHeld,
+		skipped: skipped, late: late, unread: first,
+	}
 	earliest := slices.MinFunc(first, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	s.at = earliest.Time.UnixNano() - s.window
 	return s
@@ -51,7 +55,7 @@ func newSequence(src *source, first []Entry, rank int, window time.Duration, ski
 func (s *sequence) advance() error {
 	for {
 		e := s.earliest()
-		if e != nil && (s.newest-e.Time.UnixNano() >= s.window || len(s.inOrder)+len(s.behind) >= maxHeld) {
+		if e != nil && (s.newest-e.Time.UnixNano() >= s.window || len(s.inOrder)+len(s.behind) >= s.room) {
 			s.release(e)
 			return nil
 		}

@@ -115,8 +115,8 @@ func (s *source) parse() batch {
 	return b
 }
 
-// trim drops the space round a line, the byte order mark of a file that was
-// joined to another, and the zeros that truncating an open log leaves.
+// trim drops the space round a line, and the byte order mark of a file that was
+// joined to another.
 func trim(line string) string {
 	for line != "" && line[len(line)-1] <= ' ' {
 		line = line[:len(line)-1]

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// layouts are the spellings of a time, the commonest first. Each also takes a
+// layouts are the spellings of a time. Each also takes a
 // fraction of a second. A time with no zone is read as UTC.
 var layouts = []string{
 	"2/Jan/2006:15:04:05 -0700",
@@ -23,7 +23,10 @@ var layouts = []string{
 
 func (p *parser) parseTime(stamp string, e *Entry) flaw {
 	if stamp != p.stamp || stamp == "" {
-		t, ok := readTime(stamp)
+		t, ok := p.sameMinute(stamp)
+		if !ok {
+			t, ok = p.readTime(stamp)
+		}
 		if !ok {
 			return noTime
 		}
@@ -40,7 +43,18 @@ func (p *parser) parseTime(stamp string, e *Entry) flaw {
 // is what an unset clock reads.
 func inRange(t time.Time) bool { return t.Unix() > 0 && t.Year() <= 2150 }
 
-func readTime(stamp string) (time.Time, bool) {
+// sameMinute reads a Common time that differs from the last only in its seconds.
+func (p *parser) sameMinute(stamp string) (time.Time, bool) {
+	const from, to = len("02/Jan/2006:15:04:"), len("02/Jan/2006:15:04:05")
+	if len(stamp) != to+len(" -0700") || len(p.stamp) != len(stamp) || stamp[2] != '/' || stamp[to] != ' ' ||
+		stamp[:from] != p.stamp[:from] || stamp[to:] != p.stamp[to:] || !isNumber(stamp[from:to]) || stamp[from] > '5' {
+		return time.Time{}, false
+	}
+	second := 10*int(stamp[from]-'0') + int(stamp[from+1]-'0')
+	return p.time.Add(time.Duration(second-p.time.Second()) * time.Second), true
+}
+
+func (p *parser) readTime(stamp string) (time.Time, bool) {
 	if mantissa, exponent, scientific := strings.Cut(stamp, "e+"); scientific && isNumber(exponent) {
 		// Caddy's console format writes 1.7e+09. The digits tell the unit anyway.
 		return readUnix((strings.Replace(mantissa, ".", "", 1) + "0000000000000000000")[:19], "")
@@ -48,10 +62,11 @@ func readTime(stamp string) (time.Time, bool) {
 	if whole, fraction, _ := strings.Cut(stamp, "."); isNumber(whole) {
 		return readUnix(whole, fraction)
 	}
-	for _, layout := range layouts {
-		if t, err := time.ParseInLocation(layout, stamp, time.UTC); err == nil {
+	for range layouts {
+		if t, err := time.ParseInLocation(layouts[p.layout], stamp, time.UTC); err == nil {
 			return t, true
 		}
+		p.layout = (p.layout + 1) % len(layouts)
 	}
 	return time.Time{}, false
 }
