@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -48,8 +49,8 @@ func followPage(t *testing.T, page string, commands int) {
 		} else if line, ok := strings.CutPrefix(first, "$ stint "); ok {
 			commands--
 			got := harness.Run(t, strings.Fields(line)...)
-			shown := strings.ReplaceAll(regexp.QuoteMeta(rest), "\n\\.\\.\\.\n", "\n(?s:.*)") // a line of ... is a cut
-			if !regexp.MustCompile("^" + shown + "$").MatchString(got.Stderr + got.Stdout) {
+			shown := strings.ReplaceAll(regexp.QuoteMeta("\n"+rest), "\n\\.\\.\\.\n", "\n(?s:.*)") // a line of ... is a cut
+			if !regexp.MustCompile("^" + shown + "$").MatchString("\n" + got.Stderr + got.Stdout) {
 				t.Errorf("%s prints:\n%s%s", first, got.Stderr, got.Stdout)
 			}
 		}
@@ -59,9 +60,9 @@ func followPage(t *testing.T, page string, commands int) {
 	}
 }
 
-func readPage(t *testing.T, name string) string {
+func readFile(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/" + name)
+	text, err := os.ReadFile("../../" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +70,21 @@ func readPage(t *testing.T, name string) string {
 }
 
 func TestThePageOnCheckAndExplain(t *testing.T) {
-	page := readPage(t, "check.md")
+	page := readFile(t, "docs/check.md")
 	t.Chdir(t.TempDir())
 	followPage(t, page, 3)
+}
+
+func TestThePageFromALogToAPolicy(t *testing.T) {
+	page := readFile(t, "docs/rollout.md")
+	t.Chdir(filepath.Dir(harness.File(t, "access.log", readFile(t, "examples/policies/access.log"))))
+	followPage(t, page, 5)
+
+	app := harness.NewApp(t)
+	for policy, want := range map[string]int{"shadow.yaml": 40, "stint.yaml": 30} {
+		proxy := harness.Serve(t, "--policy", policy, "--upstream", app.URL)
+		if got := harness.Race(t, 1, 40, proxy.URL); got[http.StatusOK] != want {
+			t.Errorf("%s: got %v, want %d allowed", policy, got, want)
+		}
+	}
 }

@@ -25,7 +25,7 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) Error() string { return p.Position.String() + ": " + p.Message }
+func (p Problem) Error() string { return p.String() + ": " + p.Message }
 
 // A report collects problems, each once however many aliases lead to it.
 type report struct {

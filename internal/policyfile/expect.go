@@ -63,6 +63,10 @@ type Shadow struct {
 func (e *Expectation) isZero() bool { return e.Verdict == 0 && len(e.Remaining)+len(e.Shadows) == 0 }
 
 func (t *tester) expectation(m map[string]field) (e Expectation) {
+	if f := m["expect"]; f.given() && f.value.Kind == yaml.MappingNode {
+		t.fail(f.value, "expect takes one word, with the rest beside it, as in expect: refused, by: login, retry_after: 1m")
+		return e
+	}
 	before := t.failures
 	e.Verdict, _ = value(t.report, m["expect"], verdicts.parse)
 	if misspelt := m["expect"].key != nil && !m["expect"].given(); t.failures == before && !misspelt {

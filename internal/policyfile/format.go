@@ -59,9 +59,15 @@ func (s *Section) inTests() bool {
 	return s == testSection || s == stepSection || s == defaultsSection || s == responseSection
 }
 
+// stepSynonyms maps the words that people try in a step to its own.
+var stepSynonyms = map[string]string{"method": "request", "url": "request", "path": "request", "status": "response"}
+
 // advise words the fix for a key that s lacks. If the key looks like a slip
 // for one of s's own, it returns that one too.
 func (s *Section) advise(key string) (meant, advice string) {
+	if meant = stepSynonyms[key]; meant != "" && slices.Contains(s.Keys, "request") {
+		return meant, "use " + meant + ", as in {request: POST /login, response: 401}"
+	}
 	meant = closest(key, s.Keys)
 	if meant == "" || distance(key, meant) > 1 {
 		for _, other := range Sections() {

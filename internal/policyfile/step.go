@@ -204,8 +204,11 @@ func (t *tester) claim(claims map[string]string, name string, f field) {
 		}
 	default:
 		claims[name], _ = t.verbatim(f)
-		if tag := f.value.ShortTag(); tag == "!!int" || tag == "!!float" {
+		switch f.value.ShortTag() {
+		case "!!int", "!!float":
 			claims[name] = fields.Number(claims[name])
+		case "!!bool":
+			claims[name] = strings.ToLower(claims[name])
 		}
 	}
 }

@@ -44,6 +44,7 @@ func TestTimelinesThatPass(t *testing.T) {
 		`{request: GET /once, expect: invalid, by: once}, {request: GET /once, cookies: {sid: "s{n}"}, repeat: 3, expect: allowed},
 		 {request: GET /once, cookies: {sid: s3}, expect: refused, retry_after: never}`,
 		`{request: GET /org, jwt: {org: {id: 7}}, expect: allowed}, {request: GET /org, jwt: {org.id: "7"}, expect: refused, retry_after: 1d},
+		 {request: GET /org, jwt: {org.id: True}, expect: allowed}, {request: GET /org, jwt: {org.id: "true"}, expect: refused},
 		 {request: GET /org, headers: {Authorization: Bearer forged}, expect: invalid}`,
 		`{request: GET /slot, repeat: 3, expect: allowed}, {request: GET /slot, hold: 365d}, {wait: 364d},
 		 {request: GET /slot, expect: refused}, {wait: 1d}, {request: GET /slot, expect: allowed}`,
