@@ -85,10 +85,26 @@ func (b *blocks) next() (string, error) {
 }
 
 func (b *blocks) fill() {
+	old := len(b.buf)
 	for len(b.buf) < cap(b.buf) && b.err == nil {
 		var n int
 		n, b.err = b.text.Read(b.buf[len(b.buf):cap(b.buf)])
 		b.buf = b.buf[:len(b.buf)+n]
+	}
+	endLines(b.buf[max(old-1, 0):])
+}
+
+// endLines makes a CR that no LF follows end its line. No server logs one raw.
+func endLines(text []byte) {
+	for {
+		i := bytes.IndexByte(text, '\r')
+		if i < 0 || i == len(text)-1 {
+			return
+		}
+		if text[i+1] != '\n' {
+			text[i] = '\n'
+		}
+		text = text[i+1:]
 	}
 }
 

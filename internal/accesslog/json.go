@@ -230,11 +230,11 @@ func (l *Log) noteJSON(e *Entry, r *record, timed bool) {
 	s.Response.note(r.replied)
 }
 
-// text returns a string or a number as it is written, unless it is cut off.
+// text returns a string or a number as text, unless it is cut off.
 func text(value gjson.Result) string {
 	switch {
 	case value.Type == gjson.Number:
-		return value.Raw
+		return strings.TrimSuffix(value.Raw, ".0")
 	case isWhole(value):
 		return value.Str
 	}

@@ -76,6 +76,7 @@ var requests = map[string]func(*Entry){
 
 	caddyAt("1772366400"):                     nil,
 	caddyAt("1772366400000.0"):                nil,
+	caddyAt("1.7723664E12"):                   nil,
 	caddyAt("1.7723664e+09"):                  nil,
 	caddyAt("1772366400000000001"):            func(e *Entry) { e.Time = noon.Add(1) },
 	caddyAt("1772366400.1234567"):             func(e *Entry) { e.Time = noon.Add(123456700) },
@@ -122,7 +123,8 @@ var others = map[string]flaw{
 	"192.0.2.7 - - [01/Mar/2026:12:00:60 +0000] " + exchange: noTime,
 	"192.0.2.7 - - [01/Mar/1969:12:00:00 +0000] " + exchange: wildTime,
 	"192.0.2.7 - - [01/Mar/9999:12:00:00 +0000] " + exchange: wildTime,
-	caddyAt("null"): noTime,
+	caddyAt("1.7e+300"): noTime,
+	caddyAt("null"):     noTime,
 
 	client + `"\x16\x03\x01\x02\x00\x01" 400 157 "-" "-"`: noRequest,
 	client + `"\x16\x03 /a HTTP/1.1" 400 157`:             noRequest,

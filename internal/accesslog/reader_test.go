@@ -100,6 +100,7 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":          clean,
 		"CRLF":           strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(clean, "\n", "\r"),
 		"no last end":    strings.TrimSpace(clean),
 		"blank lines":    "\n" + strings.ReplaceAll(clean, "\n", " \n\t\n  "),
 		"joined, BOMs":   "\uFEFF" + strings.ReplaceAll(clean, "\n", "\n\uFEFF"),
@@ -125,6 +126,13 @@ func TestSkippedLinesAreCountedAndTheFirstShown(t *testing.T) {
 		{"a", 2, string(noFormat)}, {"a", 3003, string(noRequest)}, {"a", 3004, string(noRequest)},
 		{"a", 3005, string(noRequest)}, {"a", 3006, string(noRequest)},
 	}})
+}
+
+func TestLineEndsAtTheEdgeOfABlock(t *testing.T) {
+	for _, end := range []string{"\r", "\r\n"} {
+		got, _ := readAll(t, common+strings.Repeat("5", blockSize-len(common)-1)+end+common)
+		equal(t, []int{len(got), got[1].Line}, []int{2, 2})
+	}
 }
 
 func TestTheLongestLine(t *testing.T) {

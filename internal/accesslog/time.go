@@ -55,9 +55,13 @@ func (p *parser) sameMinute(stamp string) (time.Time, bool) {
 }
 
 func (p *parser) readTime(stamp string) (time.Time, bool) {
-	if mantissa, exponent, scientific := strings.Cut(stamp, "e+"); scientific && isNumber(exponent) {
-		// Caddy's console format writes 1.7e+09. The digits tell the unit anyway.
-		return readUnix((strings.Replace(mantissa, ".", "", 1) + "0000000000000000000")[:19], "")
+	if len(stamp) > 1 && stamp[1] == '.' {
+		// Caddy's console format writes 1.7e+09.
+		n, err := strconv.ParseFloat(stamp, 64)
+		if err != nil {
+			return time.Time{}, false
+		}
+		stamp = strconv.FormatFloat(n, 'f', -1, 64)
 	}
 	if whole, fraction, _ := strings.Cut(stamp, "."); isNumber(whole) {
 		return readUnix(whole, fraction)
