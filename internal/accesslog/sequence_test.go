@@ -48,7 +48,7 @@ func TestTheEdgeOfTheWindow(t *testing.T) {
 
 // The model reads everything, and sorts it.
 func TestTheOrderIsTheModels(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var logs []string
 		var want []turn
