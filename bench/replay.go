@@ -82,8 +82,11 @@ func writeLog(w io.Writer, lines int) error {
 		case kind < 8:
 			request = fmt.Sprintf("GET /api/items/%d?page=2", i)
 		}
-		at := start.Add(time.Duration(i/100-random.IntN(2)) * time.Second)
-		fmt.Fprintf(out, "10.0.%d.%d - - [%s] \"%s HTTP/1.1\" %d 5120 \"https://example.com/\" \"%s\"\n",
+		at := start.Add(time.Duration(i/100) * time.Second)
+		if random.IntN(10) == 0 {
+			at = at.Add(-2 * time.Second) // a slow response, logged out of order
+		}
+		fmt.Fprintf(out, "198.18.%d.%d - - [%s] \"%s HTTP/1.1\" %d 5120 \"https://example.com/\" \"%s\"\n",
 			client/256, client%256, at.Format("02/Jan/2006:15:04:05 -0700"), request, status, agent)
 	}
 	return out.Flush()

@@ -3,7 +3,10 @@ package replay
 import "github.com/stint/stint/internal/rules"
 
 // clients follows each client address through the policy and the older one.
-type clients struct{ roster[client] }
+type clients struct {
+	roster[client]
+	found []*client
+}
 
 type client struct {
 	address                    string // only once its lot has changed
@@ -23,12 +26,22 @@ func (c *change) add(rule *rules.Rule) {
 	}
 }
 
-func (cs *clients) add(now, before *ruling) {
-	c := cs.of(now.client)
-	if c == nil {
-		return
+// count counts each ruling for its client, and returns those clients, or nil
+// where there are too many to follow. The result is valid until the next call.
+func (cs *clients) count(rulings []ruling) []*client {
+	cs.found = cs.found[:0]
+	for i := range rulings {
+		cs.found = append(cs.found, cs.of(rulings[i].client))
 	}
-	c.requests++
+	for _, c := range cs.found {
+		if c != nil {
+			c.requests++
+		}
+	}
+	return cs.found
+}
+
+func (c *client) compare(now, before *ruling) {
 	c.refused, c.refusedBefore = c.refused || now.refused(), c.refusedBefore || before.refused()
 	switch {
 	case now.refused() == before.refused():

@@ -31,6 +31,18 @@ func (d *demand) peak() int64 {
 	return d.highest
 }
 
+// warm reads d's memory into the processor's cache.
+func (d *demand) warm() int64 {
+	sum := d.state.Window.End
+	if len(d.state.Log) > 0 {
+		sum += d.state.Log[0].Until
+	}
+	if len(d.exact) > 0 {
+		sum += d.exact[0].Until
+	}
+	return sum
+}
+
 // A gauge measures demand under one rule. It uses the rule's own arithmetic,
 // with as much room as any limit could have.
 type gauge struct {

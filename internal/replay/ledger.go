@@ -11,6 +11,7 @@ type ledger struct {
 	Effect
 	*trial
 	tallies map[*rules.Rule]*tally
+	warmed  int64 // only keeps the compiler from dropping loads
 }
 
 func newLedger(t *trial, maxCallers int) *ledger {
@@ -39,11 +40,16 @@ func (l *ledger) add(f *findings) {
 			l.tallies[r.rule].addInvalid(r.path)
 		}
 	}
-	// Finding callers waits on memory. In a loop of their own, the waits overlap.
+	// Finding callers waits on memory. In loops of their own, the waits overlap.
 	for i := range f.hits {
 		h := &f.hits[i]
 		h.tally = l.tallies[h.rule]
 		h.caller = h.tally.callers.of(h.key)
+	}
+	for i := range f.hits {
+		if c := f.hits[i].caller; c != nil {
+			l.warmed += c.matched + c.warm()
+		}
 	}
 	for i := range f.hits {
 		h := &f.hits[i]

@@ -44,7 +44,7 @@ type run struct {
 
 func newRun(c Config, log *accesslog.Reader) (*run, error) {
 	most := cmp.Or(c.MaxKeys, memory.DefaultMaxKeys)
-	r := &run{resolver: c.Policy.Reading.Clients, clients: clients{newRoster[client](most)}}
+	r := &run{resolver: c.Policy.Reading.Clients, clients: clients{roster: newRoster[client](most)}}
 	r.WholeSeconds, r.Forwarding.Header = true, r.resolver.Header()
 	t, err := newTrial(c.Policy, log, most)
 	if err != nil {
@@ -74,7 +74,7 @@ func (r *run) tally(b *batch) {
 	if r.old != nil {
 		r.old.add(&b.old)
 	}
-	for i := range b.entries {
+	for i, c := range r.clients.count(b.current.rulings) {
 		e, now := &b.entries[i], &b.current.rulings[i]
 		before := &ruling{}
 		if r.old != nil {
@@ -85,7 +85,9 @@ func (r *run) tally(b *batch) {
 		}
 		r.Last, r.WholeSeconds = e.Time, r.WholeSeconds && e.Time.Nanosecond() == 0
 		r.timeline.add(e.Time, now, before)
-		r.clients.add(now, before)
+		if c != nil {
+			c.compare(now, before)
+		}
 		r.comparison.NewlyRefused.Requests += one(now.refused() && !before.refused())
 		r.comparison.NewlyAllowed.Requests += one(before.refused() && !now.refused())
 		r.checkForwarding(e)

@@ -21,6 +21,7 @@ type trial struct {
 	store    *memstore.Store
 	now      time.Time
 	headers  columns
+	warmed   byte                      // only keeps the compiler from dropping loads
 	running  flights[*rules.Judgement] // those that hold a slot
 }
 
@@ -50,6 +51,11 @@ func newTrial(policy *rules.Spec, log *accesslog.Reader, maxKeys int) (*trial, e
 // judge overwrites f with its findings on entries.
 func (t *trial) judge(ctx context.Context, entries []accesslog.Entry, f *findings) error {
 	f.rulings, f.hits, f.values = f.rulings[:0], f.hits[:0], f.values[:0]
+	// Lines have gone cold while they waited to be put in order. Fetched together,
+	// they cost one wait for memory and not one each.
+	for i := range entries {
+		t.warmed += first(entries[i].Peer) + first(entries[i].Target)
+	}
 	for i := range entries {
 		e := &entries[i]
 		if err := t.judgeOne(ctx, e, f); err != nil {
@@ -57,6 +63,13 @@ func (t *trial) judge(ctx context.Context, entries []accesslog.Entry, f *finding
 		}
 	}
 	return ctx.Err()
+}
+
+func first(text string) byte {
+	if text == "" {
+		return 0
+	}
+	return text[0]
 }
 
 func (t *trial) judgeOne(ctx context.Context, e *accesslog.Entry, f *findings) error {
