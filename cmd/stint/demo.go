@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -39,8 +38,7 @@ func newDemoCommand() *cobra.Command {
 }
 
 func (f *demoFlags) run(cmd *cobra.Command) error {
-	ctx, stop := context.WithCancel(cmd.Context())
-	defer stop()
+	ctx := cmd.Context()
 	logger := f.log.open(cmd)
 	p, err := policy.Parse("demo", []byte(demo.Policy))
 	if err != nil {
@@ -55,20 +53,19 @@ func (f *demoFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	app := server.Server{Handler: demo.App(), Logger: logger}
-	appEnded := make(chan error)
-	go func() { appEnded <- app.Serve(ctx, back) }()
-
+	defer back.Close()
 	counts := memstore.New(memstore.Logger(logger))
 	defer counts.Close()
-	g := guard{
-		spec: rules.SpecOf(p), counts: counts, upstream: &url.URL{Scheme: "http", Host: back.Addr().String()},
-		timeout: proxy.DefaultTimeout, drain: time.Second, logger: logger,
+	in, err := newInstance(rules.SpecOf(p), counts, logger)
+	if err != nil {
+		return err
 	}
+	app := server.Server{Handler: demo.App(), Logger: logger}
+	in.beside(func(ctx context.Context) error { return app.Serve(ctx, back) })
+
 	fmt.Fprint(cmd.OutOrStdout(), demo.Tour(localURL(front.Addr())))
-	err = g.serve(ctx, front)
-	stop()
-	return errors.Join(err, <-appEnded)
+	upstream := &url.URL{Scheme: "http", Host: back.Addr().String()}
+	return in.serveProxy(ctx, front, upstream, proxy.DefaultTimeout, time.Second)
 }
 
 // localURL returns how this machine reaches a listener.

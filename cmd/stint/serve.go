@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/url"
 	"strings"
@@ -13,12 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/stint/stint/internal/gate"
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/proxy"
-	"github.com/stint/stint/internal/rules"
 	"github.com/stint/stint/internal/server"
-	"github.com/stint/stint/internal/store"
 )
 
 type serveFlags struct {
@@ -86,15 +82,17 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer listener.Close()
-	if upstream == nil {
-		d := decider{spec: spec, counts: counts, drain: f.drain, logger: logger}
-		return failed(d.serve(cmd.Context(), listener))
-	}
-	if proxy.LoopsBack(upstream, listener.Addr()) {
+	if upstream != nil && proxy.LoopsBack(upstream, listener.Addr()) {
 		return errors.New("--upstream is Stint's own address; give --listen another port than the app's")
 	}
-	g := guard{spec: spec, counts: counts, upstream: upstream, timeout: f.timeout, drain: f.drain, logger: logger}
-	return failed(g.serve(cmd.Context(), listener))
+	in, err := newInstance(spec, counts, logger)
+	if err != nil {
+		return failed(err)
+	}
+	if upstream == nil {
+		return failed(in.serveDecisions(cmd.Context(), listener, f.drain))
+	}
+	return failed(in.serveProxy(cmd.Context(), listener, upstream, f.timeout, f.drain))
 }
 
 // A listenAddress is --listen as each kind of server reads it.
@@ -114,25 +112,4 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 		return nil, failed(fmt.Errorf("%w; choose another address with --listen", err))
 	}
 	return listener, nil
-}
-
-// A guard is a policy enforced before an app.
-type guard struct {
-	spec           *rules.Spec
-	counts         store.Store
-	upstream       *url.URL
-	timeout, drain time.Duration
-	logger         *slog.Logger
-}
-
-func (g guard) serve(ctx context.Context, listener net.Listener) error {
-	set, err := rules.Compile(g.spec, g.counts)
-	if err != nil {
-		return err
-	}
-	app := proxy.New(proxy.Config{Upstream: g.upstream, Timeout: g.timeout, Clients: g.spec.Reading.Clients, Logger: g.logger})
-	defer app.Close()
-	srv := server.Server{Handler: gate.New(set, gate.Options{Relay: true}).Wrap(app), Logger: g.logger, Drain: g.drain}
-	g.logger.Info("listening", "address", listener.Addr().String(), "upstream", g.upstream.String(), "rules", len(g.spec.Rules))
-	return srv.Serve(ctx, listener)
 }

@@ -12,14 +12,18 @@ import (
 // release is set by the linker, in a release build.
 var release string
 
-// version names this build. Outside a release it is what Go has recorded: the
-// version that was installed, or a checkout's tag or commit.
 func version() string {
+	return fmt.Sprintf("%s %s/%s %s", buildName(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+// buildName names this build. Outside a release it is what Go has recorded: the
+// version that was installed, or a checkout's tag or commit.
+func buildName() string {
 	recorded := ""
 	if build, ok := debug.ReadBuildInfo(); ok {
 		recorded = build.Main.Version
 	}
-	return fmt.Sprintf("%s %s/%s %s", cmp.Or(release, recorded, "(devel)"), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	return cmp.Or(release, recorded, "(devel)")
 }
 
 // addVersion gives root a version command, and a flag that says the same.

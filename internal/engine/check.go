@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 
 	"github.com/stint/stint/internal/algo"
 )
@@ -96,4 +97,19 @@ func Key(parts ...string) string {
 		key = append(key, part...)
 	}
 	return string(key)
+}
+
+// Parts undoes Key, for a key that it made of n parts.
+func Parts(key string, n int) []string {
+	if n == 1 {
+		return []string{key}
+	}
+	parts := make([]string, n)
+	for i := range parts {
+		digits, rest, _ := strings.Cut(key, ":")
+		size, _ := strconv.Atoi(digits)
+		size = min(max(size, 0), len(rest))
+		parts[i], key = rest[:size], rest[size:]
+	}
+	return parts
 }

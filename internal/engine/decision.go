@@ -98,6 +98,14 @@ func merge(into, c *store.Check) error {
 // Decide has the store judge the checks. The error is the context's, or a
 // misuse; a store's fault makes the decision Degraded.
 func (d *Decision) Decide(ctx context.Context) error {
+	err := d.decide(ctx)
+	if err == nil {
+		d.tell()
+	}
+	return err
+}
+
+func (d *Decision) decide(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

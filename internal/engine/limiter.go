@@ -16,6 +16,7 @@ import (
 // A Limiter is a rule bound to a store. It is safe for concurrent use.
 type Limiter struct {
 	shortcut store.Shortcut
+	hook     *store.Hook
 	backend  store.Backend
 	hit      algo.Hit // of cost 1, under the rule's own limit
 	rule     store.Rule
@@ -36,7 +37,7 @@ func New(s store.Store, rule store.Rule) (*Limiter, error) {
 	rule.Ladder.Steps = slices.Clone(rule.Ladder.Steps)
 	rule.ID = rule.Identify()
 
-	l := &Limiter{backend: backend, rule: rule, hit: rule.Hit()}
+	l := &Limiter{hook: store.HookOf(s), backend: backend, rule: rule, hit: rule.Hit()}
 	l.backend.Bind(&l.rule)
 	if nearby, ok := l.backend.(store.Nearby); ok {
 		l.shortcut = nearby.Shortcut(&l.rule)

@@ -70,6 +70,9 @@ func (d *Decision) settle(ctx context.Context, c *store.Check, op algo.Op) error
 	if err := d.backend.Amend(context.WithoutCancel(ctx), c, change); err != nil {
 		return fmt.Errorf("rule %q: %w", c.Rule.Name, err)
 	}
+	if o := d.last.Observer(); o != nil {
+		tellLockOut(o, c)
+	}
 	return nil
 }
 

@@ -14,12 +14,22 @@ const slotPoll = 100 * time.Millisecond
 // Wait decides again and again, sleeping in between, until the decision is
 // allowed. It gives up at once, leaving a refusal, if no wait would help or room
 // would come after the context's deadline. Waiting starts no lock-out.
+//
+// An observer hears only of the last try.
 func (d *Decision) Wait(ctx context.Context) error {
+	err := d.retry(ctx)
+	if err == nil {
+		d.tell()
+	}
+	return err
+}
+
+func (d *Decision) retry(ctx context.Context) error {
 	for i := range d.Checks {
 		d.Checks[i].Hit.Locks = false
 	}
 	for poll := time.Millisecond; ; poll = min(2*poll, slotPoll) {
-		if err := d.Decide(ctx); err != nil || d.Allowed || d.wait() == algo.Never {
+		if err := d.decide(ctx); err != nil || d.Allowed || d.wait() == algo.Never {
 			return err
 		}
 		known := d.knownWait()

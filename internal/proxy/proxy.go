@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stint/stint/internal/clientip"
@@ -41,6 +42,7 @@ type Config struct {
 // A Proxy is a reverse proxy to one upstream.
 type Proxy struct {
 	config    Config
+	clients   atomic.Pointer[clientip.Resolver]
 	transport *http.Transport
 	reverse   httputil.ReverseProxy
 }
@@ -64,8 +66,12 @@ func New(config Config) *Proxy {
 		ErrorHandler: p.fail,
 		ErrorLog:     logging.ErrorLog(config.Logger, "the app's answer broke off"),
 	}
+	p.Trust(config.Clients)
 	return p
 }
+
+// Trust replaces Config.Clients, while requests run.
+func (p *Proxy) Trust(clients *clientip.Resolver) { p.clients.Store(clients) }
 
 // Close closes the idle connections to the upstream.
 func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
@@ -92,7 +98,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	aim(r.Out.URL, r.In.URL, p.config.Upstream)
-	forward(r.Out.Header, r.In, p.config.Clients)
+	forward(r.Out.Header, r.In, p.clients.Load())
 }
 
 // fail answers a request that got no answer from the app. Only the app's own

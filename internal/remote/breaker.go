@@ -40,13 +40,21 @@ func (g *Guard) trip(b *breaker, c *store.Check, fault error) {
 	look[0].Hit.Look = true
 	g.background(func() {
 		g.config.Logger.Error("the store has failed, so each rule answers as its on_store_error says", "server", b.server, "error", fault)
+		g.tell(b, fault)
 		if !g.probe(b, look, fault) {
 			return
 		}
 		b.replies.Add(1) // so that a call from before the recovery cannot open it again
+		g.tell(b, nil)   // first, or it might be heard after the next failure
 		b.fault.Store(nil)
 		g.config.Logger.Info("the store answers again", "server", b.server)
 	})
+}
+
+func (g *Guard) tell(b *breaker, fault error) {
+	if o := g.hook.Observer(); o != nil {
+		o.Breaker(b.server, fault)
+	}
 }
 
 // probe reads until the server answers, and reports false if the guard was
@@ -67,6 +75,7 @@ func (g *Guard) probe(b *breaker, look []store.Check, logged error) bool {
 		if fault.Error() != logged.Error() && time.Now().After(quietUntil) {
 			logged, quietUntil = fault, time.Now().Add(logEvery)
 			g.config.Logger.Error("the store is still failing", "server", b.server, "error", fault)
+			g.tell(b, fault)
 		}
 		if !g.sleep(probeEvery) {
 			return false

@@ -26,6 +26,7 @@ type Guard struct {
 	deadlines deadlines
 	breakers  sync.Map // server name → *breaker
 	lastLog   logTimes
+	hook      store.Hook
 
 	closing context.Context //nolint:containedctx // ends with the guard, and so do its goroutines
 	stop    context.CancelFunc
@@ -212,7 +213,7 @@ func (g *Guard) call(c *store.Check, do func(context.Context) error) error {
 	}
 
 	replies := b.replies.Load()
-	err := do(g.deadlines.next())
+	err := g.timed(b.server, do)
 	if answered(err) {
 		b.replies.Add(1)
 	} else {
@@ -228,6 +229,17 @@ func (g *Guard) call(c *store.Check, do func(context.Context) error) error {
 	return err
 }
 
+func (g *Guard) timed(server string, do func(context.Context) error) error {
+	o := g.hook.Observer()
+	if o == nil {
+		return do(g.deadlines.next())
+	}
+	start := time.Now()
+	err := do(g.deadlines.next())
+	o.Called(server, time.Since(start), err)
+	return err
+}
+
 func (g *Guard) explain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		// Not wrapped, lest a caller take it for the end of its own context.
@@ -235,6 +247,15 @@ func (g *Guard) explain(err error) error {
 	}
 	return fmt.Errorf("the store cannot be reached: %w", err)
 }
+
+// Hook implements store.Hooked.
+func (g *Guard) Hook() *store.Hook { return &g.hook }
+
+// Keys implements store.Holder, for the local fallback.
+func (g *Guard) Keys() int64 { return g.local.Keys() }
+
+// Dropped implements store.Holder, for the local fallback.
+func (g *Guard) Dropped() int64 { return g.local.Dropped() }
 
 // Driver returns what g guards, so that a cache can share its connections.
 func (g *Guard) Driver() Driver { return g.driver }

@@ -116,10 +116,11 @@ func (r *Rule) resolve(c caller, p *Part) (Value, fault) {
 	return Value{}, fault{p, err}
 }
 
+const mark = "\x00"
+
 // encoded keeps addresses that stand in for a part apart from all that a client
 // can send: a value that starts with the mark gets a second one.
 func (v Value) encoded() string {
-	const mark = "\x00"
 	switch {
 	case v.Fallback:
 		return mark + "@" + v.Text
@@ -127,6 +128,14 @@ func (v Value) encoded() string {
 		return mark + v.Text
 	}
 	return v.Text
+}
+
+// decoded undoes Value.encoded.
+func decoded(p *Part, text string) Value {
+	if address, ok := strings.CutPrefix(text, mark+"@"); ok {
+		return Value{Part: p, Text: address, Fallback: true}
+	}
+	return Value{Part: p, Text: strings.TrimPrefix(text, mark)}
 }
 
 func (r *Rule) costOf(c caller) (int64, fault) {

@@ -24,7 +24,13 @@ const (
 	Ambiguous                 // a part was sent twice with different values: 400
 	Unreadable                // a body that a rule must read is broken or too deep (400), or too slow (408)
 	TooLarge                  // a body that a rule must read is over the cap: 413
+	Results                   // how many there are
 )
+
+// Name returns r as one word, for a label.
+func (r Result) Name() string {
+	return [Results]string{"allowed", "exempt", "refused", "unavailable", "denied", "missing", "ambiguous", "unreadable", "too_large"}[r]
+}
 
 // Passes reports whether the request may go on to its handler.
 func (r Result) Passes() bool { return r <= Exempt }
@@ -50,6 +56,7 @@ type Judgement struct {
 	// It is empty unless Result is Allowed, Refused or Unavailable.
 	Decision engine.Decision
 
+	watcher Watcher   // of the Set that judged
 	applied []applied // one for each of Decision.Checks
 	values  []Value   // their keys, end to end
 	matched matched   // scratch: the caller, here so that it is not allocated
@@ -77,7 +84,7 @@ var judgements = sync.Pool{New: func() any { return new(Judgement) }}
 func (j *Judgement) Free() {
 	j.forget()
 	j.Result, j.Rule, j.Part, j.Reason, j.Named = Allowed, nil, nil, nil, 0
-	j.matched = matched{}
+	j.matched, j.watcher = matched{}, nil
 	clear(j.parts[:cap(j.parts)])
 	judgements.Put(j)
 }
@@ -168,6 +175,7 @@ func (j *Judgement) Report(ctx context.Context, status int, header http.Header) 
 		}
 		if outcome, ok := j.RuleOf(i).Outcome(status, header); ok && (outcome == engine.Failure || !gone) {
 			failed = errors.Join(failed, j.Decision.Report(ctx, i, outcome))
+			j.tellLockOut(i)
 		}
 	}
 	return failed

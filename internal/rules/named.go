@@ -40,6 +40,10 @@ func (e *NamedError) Error() string { return e.Problem }
 // JudgeNamed decides checks, all or nothing. The caller frees the Judgement.
 // An error is a *NamedError or a cancelled context, and nothing was spent.
 func (s *Set) JudgeNamed(ctx context.Context, checks []Named) (*Judgement, error) {
+	return s.told(s.judgeNamed(ctx, checks))
+}
+
+func (s *Set) judgeNamed(ctx context.Context, checks []Named) (*Judgement, error) {
 	j := judgements.Get().(*Judgement)
 	exempt := 0
 	for i := range checks {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/store"
 )
 
@@ -36,6 +37,7 @@ func (j *Judgement) HitOf(i int) (Hit, bool) {
 // left out if its rule is gone, or so changed that its count began afresh.
 func (s *Set) Restore(hits []Hit) (*Judgement, error) {
 	j := judgements.Get().(*Judgement)
+	j.watcher = s.watcher
 	for _, h := range hits {
 		i := slices.IndexFunc(s.rules, func(r *boundRule) bool { return r.limiter.Rule().ID == h.Rule })
 		if i < 0 {
@@ -52,7 +54,11 @@ func (s *Set) Restore(hits []Hit) (*Judgement, error) {
 		if h.Local {
 			c.Fault = errSpentLocally
 		}
-		j.applied = append(j.applied, applied{rule: rule})
+		start := len(j.values)
+		for i, text := range engine.Parts(h.Key, len(rule.Key)) {
+			j.values = append(j.values, decoded(&rule.Key[i], text))
+		}
+		j.applied = append(j.applied, applied{rule, start, len(j.values)})
 	}
 	return j, nil
 }

@@ -18,6 +18,7 @@ type Set struct {
 	index  *index
 
 	needsRoute bool
+	watcher    Watcher
 }
 
 // Compile binds spec to s. What is spent lives in the store, so a Set compiled
@@ -51,6 +52,10 @@ func (s *Set) Spec() *Spec { return s.spec }
 // Judgement. An error is a cancelled context, or a check that a rule's Code
 // left invalid.
 func (s *Set) Judge(ctx context.Context, r *request.Request) (*Judgement, error) {
+	return s.told(s.judge(ctx, r))
+}
+
+func (s *Set) judge(ctx context.Context, r *request.Request) (*Judgement, error) {
 	j := judgements.Get().(*Judgement)
 	if j.Result = s.access.of(r); j.Result != Allowed {
 		return j, nil

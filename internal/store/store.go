@@ -70,15 +70,23 @@ type Nearby interface {
 
 // A Store is a Backend as the public packages pass it around. Only a type that
 // embeds Handle is one, which keeps Backend free to change.
-type Store interface{ backend() Backend }
+type Store interface{ unwrap() Handle }
 
 // Handle makes the type that embeds it a Store.
-type Handle struct{ b Backend }
+type Handle struct {
+	b    Backend
+	hook *Hook
+}
 
 // NewHandle returns the Handle of b.
-func NewHandle(b Backend) Handle { return Handle{b} }
+func NewHandle(b Backend) Handle {
+	if hooked, ok := b.(Hooked); ok {
+		return Handle{b, hooked.Hook()}
+	}
+	return Handle{b, new(Hook)}
+}
 
-func (h Handle) backend() Backend { return h.b }
+func (h Handle) unwrap() Handle { return h }
 
 // BackendOf returns what stands behind s. That is nil for a nil or zero store,
 // such as a failed Open returns.
@@ -86,7 +94,7 @@ func BackendOf(s Store) Backend {
 	if v := reflect.ValueOf(s); !v.IsValid() || v.IsZero() {
 		return nil
 	}
-	return s.backend()
+	return s.unwrap().b
 }
 
 // A Check is one rule on one key, and then the store's answer.
@@ -99,3 +107,6 @@ type Check struct {
 	Verdict algo.Verdict
 	Fault   error // why Rule.OnError gave the verdict in place of the store
 }
+
+// LocksOut reports whether c, or its outcome, has started a lock-out that is enforced.
+func (c *Check) LocksOut() bool { return c.Verdict.LockStarted && !c.Hit.Shadow }

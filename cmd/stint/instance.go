@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/server"
+	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/internal/tally"
+)
+
+// An instance is one running Stint: the proxy, the service or the demo. Whatever
+// runs beside the server hooks in between newInstance and serve.
+type instance struct {
+	store  store.Store
+	logger *slog.Logger
+
+	set   atomic.Pointer[rules.Set]
+	tally *tally.Tally // nil unless something reads it
+	front front
+	tasks []func(context.Context) error
+}
+
+// A front answers the instance's requests.
+type front interface {
+	http.Handler
+	Swap(*rules.Set)
+}
+
+func newInstance(spec *rules.Spec, counts store.Store, logger *slog.Logger) (*instance, error) {
+	set, err := rules.Compile(spec, counts)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{store: counts, logger: logger}
+	in.set.Store(set)
+	return in, nil
+}
+
+// rules returns the rules in force, which a reload replaces.
+func (in *instance) rules() *rules.Set { return in.set.Load() }
+
+// count returns the instance's tally. Nothing is counted unless it is called.
+func (in *instance) count() *tally.Tally {
+	if in.tally == nil {
+		in.tally = tally.New(in.store)
+		in.set.Store(in.tally.Track(in.rules()))
+	}
+	return in.tally
+}
+
+// beside has task run while the instance serves. Its context ends once the last
+// request has drained, and serve waits for it. If it fails, the instance stops.
+func (in *instance) beside(task func(context.Context) error) { in.tasks = append(in.tasks, task) }
+
+// serve answers on listener until ctx ends, and then drains.
+func (in *instance) serve(ctx context.Context, listener net.Listener, f front, drain time.Duration) error {
+	in.front = f
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	running, drained := context.WithCancel(context.WithoutCancel(ctx))
+	var tasks sync.WaitGroup
+	errs := make([]error, len(in.tasks))
+	for i, task := range in.tasks {
+		tasks.Go(func() {
+			if errs[i] = task(running); errs[i] != nil {
+				stop()
+			}
+		})
+	}
+	srv := server.Server{Handler: f, Logger: in.logger, Drain: drain}
+	err := srv.Serve(serving, listener)
+	drained()
+	tasks.Wait()
+	return errors.Join(err, errors.Join(errs...))
+}

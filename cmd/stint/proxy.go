@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/stint/stint/internal/gate"
+	"github.com/stint/stint/internal/proxy"
+	"github.com/stint/stint/internal/rules"
+)
+
+// serveProxy enforces the policy before an app.
+func (in *instance) serveProxy(ctx context.Context, listener net.Listener, upstream *url.URL, timeout, drain time.Duration) error {
+	set := in.rules()
+	app := proxy.New(proxy.Config{Upstream: upstream, Timeout: timeout, Clients: set.Spec().Reading.Clients, Logger: in.logger})
+	defer app.Close()
+	g := gate.New(set, gate.Options{Relay: true})
+	in.logger.Info("listening", "address", listener.Addr().String(), "upstream", upstream.String(), "rules", len(set.Spec().Rules))
+	return in.serve(ctx, listener, guard{g.Wrap(app), g, app}, drain)
+}
+
+// A guard is a gate before an app.
+type guard struct {
+	http.Handler
+	gate *gate.Gate
+	app  *proxy.Proxy
+}
+
+func (g guard) Swap(set *rules.Set) {
+	g.app.Trust(set.Spec().Reading.Clients)
+	g.gate.Swap(set)
+}

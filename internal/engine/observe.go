@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/store"
+)
+
+// Observer returns the observer of the limiter's store, or nil.
+func (l *Limiter) Observer() store.Observer { return l.hook.Observer() }
+
+// TellBrief tells o of a hit that was decided by the Shortcut alone.
+func (l *Limiter) TellBrief(o store.Observer, key string, b store.Brief) {
+	result := store.Refused
+	if b.Answer == store.Admitted {
+		result = store.Allowed
+	}
+	o.Decided(l.rule.Name, key, result, false)
+	if b.Answer == store.LockStarted {
+		o.LockedOut(l.rule.Name, key, algo.Duration(b.Wait))
+	}
+}
+
+// ResultOf returns what came of Checks[i].
+func (d *Decision) ResultOf(i int) store.Result {
+	switch c := &d.Checks[i]; {
+	case refuses(c):
+		return store.Refused
+	case !c.Verdict.Allowed:
+		return store.ShadowRefused
+	case !d.Allowed:
+		return store.Overruled
+	}
+	return store.Allowed
+}
+
+func (d *Decision) tell() {
+	if d.last == nil {
+		return
+	}
+	o := d.last.Observer()
+	if o == nil {
+		return
+	}
+	for i := range d.Checks {
+		if c := &d.Checks[i]; !c.Hit.Look {
+			o.Decided(c.Rule.Name, c.Key, d.ResultOf(i), c.Fault != nil)
+			tellLockOut(o, c)
+		}
+	}
+}
+
+func tellLockOut(o store.Observer, c *store.Check) {
+	if c.LocksOut() {
+		o.LockedOut(c.Rule.Name, c.Key, algo.Duration(c.Verdict.LockLeft))
+	}
+}

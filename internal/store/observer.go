@@ -1,0 +1,63 @@
+package store
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// A Result is what came of one check of a decision.
+type Result uint8
+
+// The results.
+const (
+	Allowed       Result = iota
+	Refused              // the rule had no room, or no store and was told to refuse then
+	ShadowRefused        // a shadow rule would have refused
+	Overruled            // the rule had room, but another refused
+	Results              // how many there are
+)
+
+func (r Result) String() string {
+	if r >= Results {
+		return "unknown"
+	}
+	return [Results]string{"allowed", "refused", "shadow_refused", "overruled"}[r]
+}
+
+// An Observer is told what happens on a store. No method may block.
+type Observer interface {
+	// Decided tells of one check of a decision, unless that was only a look.
+	Decided(rule, key string, result Result, degraded bool)
+	// LockedOut tells that a hit, or its outcome, has started an enforcing rule's lock-out.
+	LockedOut(rule, key string, span time.Duration)
+	// Called tells of one call to a server.
+	Called(server string, took time.Duration, fault error)
+	// Breaker tells why a server is no longer asked or, with nil, that it is asked again.
+	Breaker(server string, fault error)
+}
+
+// A Hook holds a store's Observer. The zero value holds none.
+type Hook struct{ observer atomic.Pointer[Observer] }
+
+// Observe replaces the observer. Nil removes it.
+func (h *Hook) Observe(o Observer) { h.observer.Store(&o) }
+
+// Observer returns the observer, or nil.
+func (h *Hook) Observer() Observer {
+	if o := h.observer.Load(); o != nil {
+		return *o
+	}
+	return nil
+}
+
+// A Hooked backend has things of its own to tell an observer.
+type Hooked interface{ Hook() *Hook }
+
+// HookOf returns the Hook of s, which must have a backend.
+func HookOf(s Store) *Hook { return s.unwrap().hook }
+
+// A Holder is a backend that keeps keys in this process.
+type Holder interface {
+	Keys() int64    // held now
+	Dropped() int64 // while live, to make room
+}
