@@ -42,12 +42,14 @@ func newCheckCommand() *cobra.Command {
 }
 
 // inspect loads a policy that will be tried, and not enforced.
-func inspect(path string) (*policyfile.File, error) {
+func inspect(path string) (*policyfile.File, error) { return readPolicy(path, policyfile.Inspect) }
+
+func readPolicy(path string, parse func(string, []byte) (*policyfile.File, []policyfile.Problem)) (*policyfile.File, error) {
 	data, err := policyfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	file, problems := policyfile.Inspect(path, data)
+	file, problems := parse(path, data)
 	errs := make([]error, len(problems))
 	for i, p := range problems {
 		errs[i] = p

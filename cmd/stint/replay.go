@@ -17,6 +17,7 @@ import (
 
 	"github.com/stint/stint/internal/accesslog"
 	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
 	"github.com/stint/stint/internal/replayreport"
 	"github.com/stint/stint/internal/rules"
@@ -167,7 +168,7 @@ func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error
 }
 
 func loadUnverified(path string) (*rules.Spec, error) {
-	file, err := inspect(path)
+	file, err := readPolicy(path, policyfile.Unverified)
 	if err != nil {
 		return nil, err
 	}

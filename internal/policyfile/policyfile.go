@@ -41,17 +41,29 @@ type decoder struct {
 	names         map[string]*yaml.Node
 	regexes       map[expression]*regexp.Regexp // so that an alias costs no second compilation
 	regexSteps    int
-	inspecting    bool
+	keys          keyNeed
 	keyless       *Problem
 }
 
 // Parse reads a policy, or returns all its problems in order. Problems quote
 // name, and relative paths start at its directory.
-func Parse(name string, data []byte) (*File, []Problem) { return parse(name, data, false) }
+func Parse(name string, data []byte) (*File, []Problem) { return parse(name, data, allKeys) }
 
 // Inspect is Parse for a machine that will not enforce the policy, and so need
 // not hold the keys to its tokens.
-func Inspect(name string, data []byte) (*File, []Problem) { return parse(name, data, true) }
+func Inspect(name string, data []byte) (*File, []Problem) { return parse(name, data, nearbyKeys) }
+
+// Unverified is Parse for a reader that will verify no token. It looks for no key.
+func Unverified(name string, data []byte) (*File, []Problem) { return parse(name, data, noKeys) }
+
+// A keyNeed says which of the keys to a policy's tokens must be at hand.
+type keyNeed uint8
+
+const (
+	allKeys    keyNeed = iota
+	nearbyKeys         // those that travel with the policy
+	noKeys
+)
 
 // Read returns as much of the file at path as Parse needs.
 func Read(path string) ([]byte, error) {
@@ -67,9 +79,9 @@ func Read(path string) ([]byte, error) {
 	return data, nil
 }
 
-func parse(name string, data []byte, inspecting bool) (*File, []Problem) {
+func parse(name string, data []byte, keys keyNeed) (*File, []Problem) {
 	d := &decoder{
-		inspecting: inspecting,
+		keys:       keys,
 		report:     &report{file: name, seen: map[Problem]bool{}},
 		identities: map[string]rules.Part{},
 		slips:      map[string]string{},

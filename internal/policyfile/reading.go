@@ -86,14 +86,14 @@ func (d *decoder) verifier(f field) request.Verifier {
 	if !keys.given() && d.failures == before {
 		d.fail(f.value, "jwt has no keys to verify with; add jwks_url, public_key_file or secret_env")
 	}
-	if c.JWKSURL+c.PublicKeyFile+c.SecretEnv == "" {
+	if c.JWKSURL+c.PublicKeyFile+c.SecretEnv == "" || d.keys == noKeys {
 		return nil
 	}
 	v, err := jwtauth.New(c)
 	switch {
 	case err == nil:
 		return v
-	case d.inspecting && (c.SecretEnv != "" || elsewhere && errors.Is(err, fs.ErrNotExist)):
+	case d.keys == nearbyKeys && (c.SecretEnv != "" || elsewhere && errors.Is(err, fs.ErrNotExist)):
 		d.keyless = &Problem{d.at(keys.value), Printable(err.Error())}
 	default:
 		d.fail(keys.value, "%v", err)
