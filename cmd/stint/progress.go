@@ -24,25 +24,21 @@ func showProgress(w io.Writer, size int64, read func() int64) (stop func()) {
 	if size == 0 {
 		size = -1
 	}
+	bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(w), progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(), progressbar.OptionSetWidth(24), progressbar.OptionSetSpinnerChangeInterval(0))
+	bar.StartWithoutRender()
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		var bar *progressbar.ProgressBar
 		for {
 			// A bar that cannot be drawn is no reason to stop the work.
 			select {
 			case <-stopping:
-				if bar != nil {
-					_ = bar.Clear()
-				}
+				_ = bar.Clear()
 				return
 			case <-time.After(150 * time.Millisecond):
+				_ = bar.Set64(read())
 			}
-			if bar == nil {
-				bar = progressbar.NewOptions64(size, progressbar.OptionSetWriter(w), progressbar.OptionShowBytes(true),
-					progressbar.OptionShowCount(), progressbar.OptionSetWidth(24), progressbar.OptionSetSpinnerChangeInterval(0))
-			}
-			_ = bar.Set64(read())
 		}
 	}()
 	return func() {

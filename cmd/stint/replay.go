@@ -142,19 +142,19 @@ func (f *replayFlags) writePage(d replayreport.Document) error {
 // cannot be cancelled.
 func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var result, none T
-	done := make(chan error, 1)
+	var err error
+	done := make(chan struct{})
 	go func() {
-		var err error
+		defer close(done)
 		defer func() {
 			if bug := recover(); bug != nil {
 				err = fmt.Errorf("stint: internal error; please report it: %v", bug)
 			}
-			done <- err
 		}()
 		result, err = work()
 	}()
 	select {
-	case err := <-done:
+	case <-done:
 		if ctx.Err() == nil {
 			return result, err
 		}

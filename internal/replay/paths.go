@@ -2,12 +2,12 @@ package replay
 
 import "slices"
 
-// MaxPaths is how many refused paths a rule counts exactly.
-const MaxPaths = 4096
+// maxPaths is how many refused paths a rule counts exactly.
+const maxPaths = 4096
 
 // pathCounts finds the most refused paths in bounded space, as Misra and Gries
 // do: when it is full, every path loses the median weight, and half of them go.
-// A path with over 2 in MaxPaths of all refusals is sure to be left at the end.
+// A path with over 2 in maxPaths of all refusals is sure to be left at the end.
 type pathCounts struct {
 	counts  map[string]*pathCount
 	thinned bool // so a count may be too low
@@ -33,16 +33,16 @@ func (p *pathCounts) makeRoom() {
 	if p.counts == nil {
 		p.counts = map[string]*pathCount{}
 	}
-	if len(p.counts) < MaxPaths {
+	if len(p.counts) < maxPaths {
 		return
 	}
-	weights := make([]int64, 0, MaxPaths)
+	weights := make([]int64, 0, maxPaths)
 	for _, count := range p.counts {
 		weights = append(weights, count.weight)
 	}
 	slices.Sort(weights)
 	for path, count := range p.counts {
-		if count.weight -= weights[MaxPaths/2]; count.weight <= 0 {
+		if count.weight -= weights[maxPaths/2]; count.weight <= 0 {
 			delete(p.counts, path)
 		}
 	}

@@ -157,13 +157,13 @@ func TestTooManyCallersAreOwnedUpTo(t *testing.T) {
 
 func TestTheMostRefusedPathOutlastsASprayOfOthers(t *testing.T) {
 	var p pathCounts
-	for i := range 10 * MaxPaths {
+	for i := range 10 * maxPaths {
 		if p.add(fmt.Sprint("/", i)); i%100 == 0 {
 			p.add("/login" + strings.Repeat("é", maxLabel))
 		}
 	}
 	top := p.top()[0]
-	want(t, "paths", "410 199 true true", top.Refused, len(top.Path), p.thinned, len(p.counts) <= MaxPaths)
+	want(t, "paths", "410 199 true true", top.Refused, len(top.Path), p.thinned, len(p.counts) <= maxPaths)
 }
 
 func TestATimelineOfAnySpanIsShortAndExact(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Listed is the length of each list of callers or paths in a Report.
-const Listed = 10
+// listed is the length of each list of callers or paths in a Report.
+const listed = 10
 
 // maxLabel is the most bytes of a caller or a path that a Report repeats.
 const maxLabel = 200
@@ -50,12 +50,12 @@ func label(text string) string {
 	return strings.Clone(text)
 }
 
-// foremost returns the Listed items with the highest counts, ties by name.
+// foremost returns the listed items with the highest counts, ties by name.
 func foremost[T any](items []T, rank func(*T) (count int64, name string)) []T {
 	slices.SortFunc(items, func(a, b T) int {
 		countA, nameA := rank(&a)
 		countB, nameB := rank(&b)
 		return cmp.Or(cmp.Compare(countB, countA), cmp.Compare(nameA, nameB))
 	})
-	return append([]T{}, items[:min(len(items), Listed)]...)
+	return append([]T{}, items[:min(len(items), listed)]...)
 }

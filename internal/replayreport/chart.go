@@ -130,7 +130,7 @@ func roundUp(n int64) int64 {
 func timeMarks(start time.Time, step time.Duration, count int) (marks []mark) {
 	const most, day = 8, 24 * time.Hour
 	span := step * time.Duration(count)
-	every := day * (span/most/day + 1)
+	every := (span / most).Truncate(day) + day
 	round := []time.Duration{
 		time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
 		time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,

@@ -28,14 +28,14 @@ func notesOn(r *replay.Report) notes {
 			"All the clients behind a proxy were counted as one; log that header to tell them apart.",
 			plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example, r.Forwarding.Header)
 	}
-	if count := unjudged(r.NotJudged); count > 0 {
-		n.add("%s could not be judged on this log, so the policy may refuse more than is shown here.", plural(count, "rule"))
+	if names := unjudged(r.NotJudged); names != nil {
+		n.add("The policy may refuse more than is shown, since this log cannot judge %s: %s.", plural(int64(len(names)), "rule"), firstFew(names))
 	}
 	dropped := r.DroppedKeys
 	if c := r.Comparison; c != nil {
 		dropped += c.Old.DroppedKeys
-		if count := unjudged(c.Old.NotJudged); count > 0 {
-			n.add("%s of the old policy could not be judged on this log.", plural(count, "rule"))
+		if names := unjudged(c.Old.NotJudged); names != nil {
+			n.add("The comparison leaves out %s of the old policy, which this log cannot judge: %s.", plural(int64(len(names)), "rule"), firstFew(names))
 		}
 	}
 	if dropped > 0 {
@@ -64,12 +64,12 @@ func (n *notes) onRule(r *replay.Rule, wholeSeconds bool) {
 	}
 }
 
-// unjudged counts the rules that live traffic would have met, and the log did not.
-func unjudged(list []replay.Unjudged) (count int64) {
+// unjudged names the rules that live traffic would have met, and the log did not.
+func unjudged(list []replay.Unjudged) (names []string) {
 	for _, u := range list {
 		if !u.Manual {
-			count++
+			names = append(names, u.Name)
 		}
 	}
-	return count
+	return names
 }

@@ -105,14 +105,11 @@ func some(n int64) string {
 }
 
 func logsOf(logs []replay.Log) string {
-	const named = 3
-	text := join(logs[:min(len(logs), named)], ", ", func(l replay.Log) string {
-		return fmt.Sprintf("%s (%s)", policyfile.Printable(l.Name), cmp.Or(l.Format, "empty"))
-	})
-	if len(logs) > named {
-		text += fmt.Sprintf(" and %d more", len(logs)-named)
+	names := make([]string, len(logs))
+	for i, l := range logs {
+		names[i] = fmt.Sprintf("%s (%s)", policyfile.Printable(l.Name), cmp.Or(l.Format, "empty"))
 	}
-	return text
+	return firstFew(names)
 }
 
 func totalsOf(r *replay.Report) []figure {

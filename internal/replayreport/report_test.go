@@ -102,7 +102,7 @@ rules: [{name: quick, key: query.u, limit: 1/s}, {name: form, key: body.u, limit
 		for _, says := range []string{
 			"If 10.0.0.1 is your proxy, add it to trusted_proxies",
 			"trusted proxy such as 10.1.0.1, the log lacks X-Real-Ip",
-			"1 rule could not be judged", "1 rule of the old policy could not be judged", "it needs body.u, which a.log lacks",
+			"cannot judge 1 rule: form.", "of the old policy, which this log cannot judge: a.", "it needs body.u, which a.log lacks",
 			"The store was full", "more callers than --max-keys",
 			"Rule quick: part of the key was missing from 22 requests (100%)", "times are whole seconds",
 			"in no known format", "1h0m0s behind",
