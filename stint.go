@@ -72,6 +72,9 @@ func (l *Limiter) Allow(ctx context.Context, key string) (d Decision, err error)
 			d.Allowed, d.Locked = b.Answer == store.Admitted, b.Answer >= store.Locked
 			d.Remaining, d.RetryAfter, d.ResetAfter = b.Remaining, algo.Duration(b.Wait), algo.Duration(b.Reset)
 			d.limiter, d.key, d.receipt = l.engine(), key, receipt
+			if o := l.engine().Observer(); o != nil {
+				l.engine().TellBrief(o, key, b)
+			}
 			return d, nil
 		}
 	}

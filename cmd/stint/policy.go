@@ -13,7 +13,6 @@ import (
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
-	"github.com/stint/stint/policy"
 )
 
 // policyFlags name a policy file, or spell out a policy of one rule.
@@ -29,16 +28,6 @@ func (f *policyFlags) define(flags *pflag.FlagSet) {
 	parsedVar(flags, &f.limit, notation.ParseLimit, "limit", "", "in place of a policy, one `LIMIT` for each client address, such as 30/10s")
 	flags.StringSliceVar(&f.trusted, "trusted-proxies", nil, "with --limit: `RANGES` of the proxies before Stint, such as 10.0.0.0/8")
 	parsedVar(flags, &f.header, parseHeaderName, "client-ip-header", clientip.DefaultHeader, "with --limit: `HEADER` in which those proxies name the client")
-}
-
-func (f *policyFlags) load(flags *pflag.FlagSet) (*rules.Spec, error) {
-	return f.loadWith(flags, func(path string) (*rules.Spec, error) {
-		p, err := policy.Load(path)
-		if err != nil {
-			return nil, err
-		}
-		return rules.SpecOf(p), nil
-	})
 }
 
 // loadWith leaves f.path empty unless it read the policy from there.

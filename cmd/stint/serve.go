@@ -14,6 +14,7 @@ import (
 
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/proxy"
+	"github.com/stint/stint/internal/reload"
 	"github.com/stint/stint/internal/server"
 )
 
@@ -67,7 +68,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		address = f.listen.proxy
 	}
 	logger := f.log.open(cmd)
-	spec, err := f.policy.load(cmd.Flags())
+	hangups, reloader := catchHangups(), &reload.Reloader{Logger: logger}
+	spec, err := f.policy.loadWith(cmd.Flags(), reloader.Load)
 	if err != nil {
 		return err
 	}
@@ -89,6 +91,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return failed(err)
 	}
+	in.reloadWith(reloader, hangups)
 	if upstream == nil {
 		return failed(in.serveDecisions(cmd.Context(), listener, f.drain))
 	}

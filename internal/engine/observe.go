@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/stint/stint/internal/algo"
-	"github.com/stint/stint/internal/store"
-)
+import "github.com/stint/stint/internal/store"
 
 // Observer returns the observer of the limiter's store, or nil.
 func (l *Limiter) Observer() store.Observer { return l.hook.Observer() }
@@ -16,7 +13,7 @@ func (l *Limiter) TellBrief(o store.Observer, key string, b store.Brief) {
 	}
 	o.Decided(l.rule.Name, key, result, false)
 	if b.Answer == store.LockStarted {
-		o.LockedOut(l.rule.Name, key, algo.Duration(b.Wait))
+		o.LockedOut(l.rule.Name, key)
 	}
 }
 
@@ -51,6 +48,6 @@ func (d *Decision) tell() {
 
 func tellLockOut(o store.Observer, c *store.Check) {
 	if c.LocksOut() {
-		o.LockedOut(c.Rule.Name, c.Key, algo.Duration(c.Verdict.LockLeft))
+		o.LockedOut(c.Rule.Name, c.Key)
 	}
 }

@@ -34,6 +34,7 @@ type Config struct {
 type Verifier struct {
 	parser *jwt.Parser
 	keys   jwt.Keyfunc
+	keySet string // the URL that keys come from, if any
 }
 
 // New returns a Verifier. It reads the secret or the key file now, but fetches
@@ -52,7 +53,15 @@ func New(c Config) (*Verifier, error) {
 	if len(c.Audience) > 0 {
 		options = append(options, jwt.WithAudience(c.Audience...))
 	}
-	return &Verifier{parser: jwt.NewParser(options...), keys: keys}, nil
+	return &Verifier{parser: jwt.NewParser(options...), keys: keys, keySet: c.JWKSURL}, nil
+}
+
+// Inherit makes v, which is not yet in use, share the keys that old has fetched
+// from the same URL. A new policy then needs no provider to be up.
+func (v *Verifier) Inherit(old *Verifier) {
+	if v.keySet != "" && v.keySet == old.keySet {
+		v.keys = old.keys
+	}
 }
 
 func (c Config) keyfunc() (jwt.Keyfunc, error) {

@@ -29,7 +29,7 @@ type Observer interface {
 	// Decided tells of one check of a decision, unless that was only a look.
 	Decided(rule, key string, result Result, degraded bool)
 	// LockedOut tells that a hit, or its outcome, has started an enforcing rule's lock-out.
-	LockedOut(rule, key string, span time.Duration)
+	LockedOut(rule, key string)
 	// Called tells of one call to a server.
 	Called(server string, took time.Duration, fault error)
 	// Breaker tells why a server is no longer asked or, with nil, that it is asked again.
@@ -39,7 +39,7 @@ type Observer interface {
 // A Hook holds a store's Observer. The zero value holds none.
 type Hook struct{ observer atomic.Pointer[Observer] }
 
-// Observe replaces the observer. Nil removes it.
+// Observe replaces the observer.
 func (h *Hook) Observe(o Observer) { h.observer.Store(&o) }
 
 // Observer returns the observer, or nil.

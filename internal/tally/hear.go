@@ -22,7 +22,7 @@ func (t observer) Decided(rule, _ string, result store.Result, degraded bool) {
 	}
 }
 
-func (t observer) LockedOut(rule, _ string, _ time.Duration) {
+func (t observer) LockedOut(rule, _ string) {
 	if c := t.policy.Load().byName[rule]; c != nil {
 		c.lockOuts.Add(1)
 	}
