@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/stint/stint/internal/keeper"
 	"github.com/stint/stint/internal/memory"
 	"github.com/stint/stint/internal/store"
 )
@@ -21,38 +22,47 @@ type handle = store.Handle
 type Store struct {
 	handle
 	memory *memory.Store
+	keeper *keeper.Keeper // nil without a file
 }
 
-// An Option changes how New sets up a store.
-type Option struct{ apply func(*memory.Config) }
+// An Option changes how New or Open sets up a store.
+type Option struct{ apply func(*config) }
+
+type config struct {
+	memory.Config
+	saveEvery time.Duration
+}
+
+func configure(options []Option) (c config) {
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&c)
+		}
+	}
+	return c
+}
 
 // MaxKeys bounds how many keys the store holds, over all its rules. The default,
 // which zero or less also gives, is 1,000,000.
 func MaxKeys(n int) Option {
-	return Option{func(c *memory.Config) { c.MaxKeys = n }}
+	return Option{func(c *config) { c.MaxKeys = n }}
 }
 
 // Clock makes the store read the time from now, which must be safe for
 // concurrent use and give a time between the years 1970 and 2150.
 func Clock(now func() time.Time) Option {
-	return Option{func(c *memory.Config) { c.Clock = now }}
+	return Option{func(c *config) { c.Clock = now }}
 }
 
 // Logger receives the warning, at most once a minute, that live keys are being
-// dropped. The default is [slog.Default].
+// dropped, and the news of a state file. The default is [slog.Default].
 func Logger(logger *slog.Logger) Option {
-	return Option{func(c *memory.Config) { c.Logger = logger }}
+	return Option{func(c *config) { c.Logger = logger }}
 }
 
 // New returns an empty store.
 func New(options ...Option) *Store {
-	var config memory.Config
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(&config)
-		}
-	}
-	m := memory.New(config)
+	m := memory.New(configure(options).Config)
 	return &Store{handle: store.NewHandle(m), memory: m}
 }
 
@@ -67,9 +77,12 @@ func (s *Store) Stats() Stats {
 	return Stats{Keys: s.memory.Keys(), Dropped: s.memory.Dropped()}
 }
 
-// Close stops the store's timer, and always returns nil. Requests in flight may
-// go on using the store.
+// Close stops the store's timers. One from [Open] is saved first, and only that
+// can fail. Requests in flight may go on using the store, but are not saved.
 func (s *Store) Close() error {
 	s.memory.Close()
-	return nil
+	if s.keeper == nil {
+		return nil
+	}
+	return s.keeper.Close()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/stint/stint/internal/keeper"
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/remote"
 	"github.com/stint/stint/internal/storeurl"
@@ -24,13 +25,20 @@ func (f *storeFlags) define(flags *pflag.FlagSet) {
 	parsedVar(flags, &f.config.Prefix, parsePrefix, "prefix", remote.DefaultPrefix, "`TEXT` that starts every name in a shared store")
 	parsedVar(flags, &f.config.Timeout, parseStoreTimeout, "store-timeout", remote.DefaultTimeout.String(), "`TIME` that a call to a shared store may take")
 	parsedVar(flags, &f.config.MaxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
+	flags.StringVar(&f.config.StateFile, "state", "", "`FILE` that keeps the memory store across restarts")
+	parsedVar(flags, &f.config.SaveEvery, parseStateInterval, "state-interval", keeper.DefaultEvery.String(), "`TIME` between saves to --state, which is what a crash can lose")
 }
 
 func (f *storeFlags) open(logger *slog.Logger) (storeurl.Store, error) {
 	f.config.Logger = logger
 	counts, err := storeurl.Open(f.url, f.config)
-	if err != nil {
+	switch inMemory := storeurl.IsMemory(f.url); {
+	case err != nil && inMemory:
+		return nil, failed(fmt.Errorf("--state: %w", err))
+	case err != nil:
 		return nil, fmt.Errorf("--store: %w", err)
+	case f.config.StateFile != "" && !inMemory:
+		logger.Info("--state is not used, because a shared store outlives a restart by itself")
 	}
 	return counts, nil
 }
@@ -47,6 +55,14 @@ func parseStoreTimeout(text string) (time.Duration, error) {
 		err = errors.New("use from 1ms to 1h")
 	}
 	return timeout, err
+}
+
+func parseStateInterval(text string) (time.Duration, error) {
+	every, err := notation.ParseDuration(text)
+	if err == nil && (every < time.Millisecond || every > 24*time.Hour) {
+		err = errors.New("use from 1ms to 24h")
+	}
+	return every, err
 }
 
 func parseMaxKeys(text string) (int, error) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/statefile"
 )
 
 var errClock = errors.New("the clock must read between the years 1970 and 2150")
@@ -38,6 +39,19 @@ func (c *clock) now(kind algo.Kind) int64 {
 		return time.Now().UnixMicro()
 	}
 	return c.startAt + time.Since(c.start).Microseconds()
+}
+
+// shiftFrom returns what to add to the times of a saved store, to put them on this
+// clock. The wall tells only how long ago the save was, since either store may
+// have drifted from it, and a wall that went back says no time at all.
+//
+// An injected clock is taken at its word, as it is between two decisions.
+func (c *clock) shiftFrom(saved statefile.Origin) int64 {
+	if c.injected != nil {
+		return 0
+	}
+	down := max(c.now(algo.Calendar)-saved.Wall, 0)
+	return c.now(algo.Fixed) - down - saved.Steady
 }
 
 // An instant is one reading of the clock, shared by the checks of a batch.

@@ -15,6 +15,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/stint/stint/internal/statefile"
 	"github.com/stint/stint/internal/store"
 )
 
@@ -46,7 +47,7 @@ type Store struct {
 	dropped atomic.Int64
 
 	mu      sync.Mutex // guards what follows
-	indexes map[store.RuleID]int
+	indexes map[statefile.Shape]int
 	janitor *time.Timer
 
 	evicting sync.Mutex // held through an eviction, and guards warned
@@ -62,7 +63,7 @@ func New(config Config) *Store {
 		seed:    binary.LittleEndian.Uint64(seed[:]),
 		maxKeys: int64(config.MaxKeys),
 		logger:  config.Logger,
-		indexes: map[store.RuleID]int{},
+		indexes: map[statefile.Shape]int{},
 	}
 	if s.maxKeys <= 0 {
 		s.maxKeys = DefaultMaxKeys
@@ -112,15 +113,21 @@ func (s *Store) Close() {
 func (s *Store) Bind(rule *store.Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	index, ok := s.indexes[rule.ID]
+	rule.Index = s.index(shapeOf(rule), rule.Name)
+	s.table(rule).bound = true
+}
+
+// index finds or makes a table. It needs the store's lock.
+func (s *Store) index(shape statefile.Shape, name string) int {
+	index, ok := s.indexes[shape]
 	if !ok {
 		tables := *s.tables.Load()
 		index = len(tables)
-		tables = append(tables, &table{name: rule.Name, limit: rule.Limit})
+		tables = append(tables, newTable(shape, name))
 		s.tables.Store(&tables)
-		s.indexes[rule.ID] = index
+		s.indexes[shape] = index
 	}
-	rule.Index = index
+	return index
 }
 
 func (s *Store) table(rule *store.Rule) *table { return (*s.tables.Load())[rule.Index] }

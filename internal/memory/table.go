@@ -2,10 +2,13 @@ package memory
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/stint/stint/internal/algo"
+	"github.com/stint/stint/internal/statefile"
+	"github.com/stint/stint/internal/store"
 )
 
 const (
@@ -17,18 +20,35 @@ const (
 type table struct {
 	shards [shardCount]shard
 	name   string
-	limit  algo.Limit // only the parts that a rule's ID covers are relied on
+	shape  statefile.Shape
+	limit  algo.Limit // only the algorithm and the period, which a saved rule has too
 	window atomic.Pointer[window]
+
+	// The store's lock guards these.
+	bound  bool  // false while the rule is known only from a saved state
+	absent int64 // as in statefile.Rule
+}
+
+func newTable(shape statefile.Shape, name string) *table {
+	return &table{name: name, shape: shape, limit: algo.Limit{Kind: shape.Kind, Period: time.Duration(shape.Span) * time.Microsecond}}
+}
+
+func shapeOf(rule *store.Rule) statefile.Shape {
+	shape := statefile.Shape{ID: rule.ID, Kind: rule.Limit.Kind}
+	if shape.Kind != algo.Calendar && shape.Kind != algo.Concurrent {
+		shape.Span = rule.Limit.Span()
+	}
+	return shape
 }
 
 // A window is a span of time within one calendar window, which ends with it.
 type window struct{ from, end int64 }
 
 // windowEnd remembers the last answer, since a time zone is slow to consult.
-func (t *table) windowEnd(now int64) int64 {
+func (t *table) windowEnd(limit *algo.Limit, now int64) int64 {
 	w := t.window.Load()
 	if w == nil || now < w.from || now >= w.end {
-		w = &window{from: now, end: t.limit.Unit.End(now, t.limit.Zone)}
+		w = &window{from: now, end: limit.Unit.End(now, limit.Zone)}
 		t.window.Store(w)
 	}
 	return w.end
@@ -43,12 +63,21 @@ const (
 	flagBits = iota
 )
 
-func (s *Store) tag(key string) tag {
-	return tag(xxh3.HashStringSeed(key, s.seed))&^hasExtra | occupied
-}
+func (s *Store) tag(key string) tag { return tagOf(xxh3.HashStringSeed(key, s.seed)) }
+
+func tagOf(hash uint64) tag { return tag(hash)&^hasExtra | occupied }
+
+func (k tag) hash() uint64 { return uint64(k &^ (occupied | hasExtra)) }
 
 func (k tag) shard() int { return int(k >> flagBits % shardCount) }
 
-// home is where the search for k starts among n slots. It uses the high half of
-// the hash, and the shard the low.
-func (k tag) home(n int) int { return int(uint64(k>>32) * uint64(n) >> 32) }
+const places uint64 = 1 << 32
+
+// place orders the keys of a shard, whatever its size. It is the high half of the
+// hash, and the shard comes from the low.
+func (k tag) place() uint64 { return uint64(k) / places }
+
+// home is where the search for k starts among n slots.
+func (k tag) home(n int) int { return homeOf(k.place(), n) }
+
+func homeOf(place uint64, n int) int { return int(place * uint64(n) / places) }

@@ -35,15 +35,22 @@ type Config struct {
 	Timeout time.Duration // of a call to a shared store
 	MaxKeys int           // in memory, which is also where a shared store falls back
 	Logger  *slog.Logger
+
+	StateFile string // keeps the memory store across restarts; a shared store ignores it
+	SaveEvery time.Duration
 }
 
 // Open opens the store that url names. No error repeats url, which may hold a
 // password.
 func Open(url string, c Config) (Store, error) {
 	url = strings.TrimSpace(url)
-	switch scheme, rest, hasScheme := strings.Cut(strings.ToLower(url), "://"); {
-	case scheme == "memory" && rest == "":
-		return memstore.New(memstore.MaxKeys(c.MaxKeys), memstore.Logger(c.Logger)), nil
+	switch scheme, _, hasScheme := strings.Cut(strings.ToLower(url), "://"); {
+	case IsMemory(url):
+		options := []memstore.Option{memstore.MaxKeys(c.MaxKeys), memstore.Logger(c.Logger), memstore.SaveEvery(c.SaveEvery)}
+		if c.StateFile != "" {
+			return opened(memstore.Open(c.StateFile, options...))
+		}
+		return memstore.New(options...), nil
 	case !hasScheme:
 	case strings.HasPrefix(scheme, "redis"), strings.HasPrefix(scheme, "valkey"):
 		return opened(redisstore.Open(url,
@@ -53,6 +60,11 @@ func Open(url string, c Config) (Store, error) {
 			memcachestore.Prefix(c.Prefix), memcachestore.Timeout(c.Timeout), memcachestore.MaxLocalKeys(c.MaxKeys), memcachestore.Logger(c.Logger)))
 	}
 	return nil, errUnknown
+}
+
+// IsMemory reports whether url names the memory store.
+func IsMemory(url string) bool {
+	return strings.EqualFold(strings.TrimSuffix(strings.TrimSpace(url), "://"), "memory")
 }
 
 // opened keeps a nil pointer from becoming a Store that is not nil.

@@ -1,0 +1,42 @@
+package algo
+
+import "cmp"
+
+// Shift moves s to a clock that reads span later. Never stays never.
+func (s *State) Shift(span int64) {
+	move := func(t *int64) {
+		if *t != 0 && *t != Never {
+			*t = max(after(*t, span), 0)
+		}
+	}
+	move(&s.Window.End)
+	move(&s.Debt.Full)
+	move(&s.Credit.Until)
+	move(&s.Lock.Until)
+	move(&s.Lock.Forget)
+	for i := range s.Log {
+		move(&s.Log[i].Until)
+	}
+}
+
+// Stricter joins two accounts of one key. They may share a past, so it does not
+// add them up. It takes the count that has more in use, or else lasts longer,
+// with the later lock and the higher place on the ladder.
+func Stricter(limit *Limit, now int64, a, b State) State {
+	count := func(s State) Verdict {
+		s.Lock = Lock{}
+		c := Case{Limit: limit, Now: now, State: s}
+		c.Read()
+		return c.Verdict
+	}
+	lock := Lock{
+		Until:   max(a.Lock.Until, b.Lock.Until),
+		Forget:  max(a.Lock.Forget, b.Lock.Forget),
+		Strikes: max(a.Lock.strikes(now), b.Lock.strikes(now)),
+	}
+	if va, vb := count(a), count(b); cmp.Or(cmp.Compare(va.Used, vb.Used), cmp.Compare(va.Reset, vb.Reset)) < 0 {
+		a = b
+	}
+	a.Lock = lock
+	return a
+}
