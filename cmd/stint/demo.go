@@ -21,6 +21,7 @@ const freePort = "127.0.0.1:0"
 
 type demoFlags struct {
 	listen string
+	admin  adminFlags
 	log    logFlags
 }
 
@@ -28,11 +29,12 @@ func newDemoCommand() *cobra.Command {
 	var f demoFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Guard a tiny sample app, with curl lines to try",
+		Short: "Guard a tiny sample app, with a dashboard and curl lines to try",
 		Args:  noArguments,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return failed(f.run(cmd)) },
 	}
 	parsedVar(cmd.Flags(), &f.listen, server.ParseAddress, "listen", freePort, "`ADDRESS` to listen on; port 0 picks a free one")
+	f.admin.define(cmd.Flags(), freePort)
 	f.log.define(cmd.Flags())
 	return cmd
 }
@@ -62,8 +64,13 @@ func (f *demoFlags) run(cmd *cobra.Command) error {
 	}
 	app := server.Server{Handler: demo.App(), Logger: logger}
 	in.beside(func(ctx context.Context) error { return app.Serve(ctx, back) })
+	in.beside(func(ctx context.Context) error { return demo.Traffic(ctx, in.front) })
+	dashboard, err := f.admin.attach(ctx, in, nil)
+	if err != nil {
+		return err
+	}
 
-	fmt.Fprint(cmd.OutOrStdout(), demo.Tour(localURL(front.Addr())))
+	fmt.Fprint(cmd.OutOrStdout(), demo.Tour(localURL(front.Addr()), dashboard))
 	upstream := &url.URL{Scheme: "http", Host: back.Addr().String()}
 	return in.serveProxy(ctx, front, upstream, proxy.DefaultTimeout, time.Second)
 }

@@ -24,6 +24,7 @@ type serveFlags struct {
 	timeout, drain time.Duration
 	policy         policyFlags
 	store          storeFlags
+	admin          adminFlags
 	log            logFlags
 }
 
@@ -50,6 +51,7 @@ func (f *serveFlags) define(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the app to guard; without it, serve decisions")
 	parsedVar(flags, &f.listen, parseListen, "listen", "8080", "`ADDRESS` to listen on; a port alone is on all interfaces for the proxy, and on loopback for the service; 0 picks a free one")
+	f.admin.define(flags, "")
 	f.policy.define(flags)
 	f.store.define(flags)
 	parsedVar(flags, &f.timeout, notation.ParseDuration, "upstream-timeout", proxy.DefaultTimeout.String(), "`TIME` that the app may take to start an answer")
@@ -92,6 +94,9 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		return failed(err)
 	}
 	in.reloadWith(reloader, hangups)
+	if _, err := f.admin.attach(cmd.Context(), in, upstream); err != nil {
+		return err
+	}
 	if upstream == nil {
 		return failed(in.serveDecisions(cmd.Context(), listener, f.drain))
 	}

@@ -12,6 +12,13 @@ rules:
     on_missing: refuse
     refusal: {text: five messages a day at most}
 
+  - name: sms-spread
+    match: {method: POST, path: /sms/send}
+    key: ip
+    distinct: phone
+    limit: 3/day
+    mode: shadow
+
   - name: double-submit
     match: {method: POST, path: /orders}
     key: cookie.sid

@@ -14,6 +14,7 @@ var Policy string
 const tour = `Stint is guarding a sample app at URL with this policy:
 
 POLICY
+Watch it at DASHBOARD, where made-up visitors and bots keep it busy.
 Try these in another terminal. Ctrl-C stops the demo.
 
 # Three views of a page in ten seconds. Another page has a count of its own.
@@ -34,10 +35,11 @@ CURL -X POST URL/fire
 `
 
 // Tour returns what to tell someone whose demo answers at url.
-func Tour(url string) string {
+func Tour(url, dashboard string) string {
 	return strings.NewReplacer(
 		"CURL", `curl -sS -w " (%{http_code})\n"`,
 		"URL", url,
+		"DASHBOARD", dashboard,
 		"POLICY", Policy,
 	).Replace(tour)
 }

@@ -2,29 +2,17 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/stint/stint/internal/redact"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 	"github.com/stint/stint/internal/urlpath"
 )
 
-var secretName = regexp.MustCompile(`(?i)auth|cookie|credential|jwt|key|pass|pwd|secret|session|sid|sig|token`)
-
-// mayBeSecret errs towards hiding: any header may hold a key.
-func mayBeSecret(s request.Source) bool {
-	switch s.Kind {
-	case request.Bearer, request.Cookie, request.Header:
-		return true
-	default:
-		return secretName.MatchString(s.Name)
-	}
-}
-
 // quote shows text that a client sent for s. Of a secret it shows enough to tell two apart.
 func quote(s request.Source, text string) string {
-	if mayBeSecret(s) {
+	if redact.IsSecret(s) {
 		return fmt.Sprintf("%q... (%d bytes)", text[:min(len(text)/3, 6)], len(text))
 	}
 	return quotePlain(text)

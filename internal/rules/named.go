@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/stint/stint/internal/clientip"
-	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/request"
 )
 
@@ -83,29 +82,6 @@ func (s *Set) Rule(name string) *Rule {
 		return rule.Rule
 	}
 	return nil
-}
-
-// A Target is one caller's place in one rule, to look at, reset or lock.
-type Target struct {
-	Rule    *Rule
-	Limiter *engine.Limiter
-	Key     string
-	Values  []Value // Key, part by part
-}
-
-// Locate finds the key that n names, whatever the allow list and overrides say
-// of it. An error is a *NamedError.
-func (s *Set) Locate(n Named) (Target, error) {
-	c, err := s.callerOf(&n, 0)
-	if err != nil {
-		return Target{}, err
-	}
-	var j Judgement
-	key, f := j.keyOf(c.rule, c)
-	if f.err != nil {
-		return Target{}, &NamedError{0, "key", fmt.Sprintf("%s %v", f.part, f.err)}
-	}
-	return Target{c.rule.Rule, c.rule.limiter, key, j.values}, nil
 }
 
 // named is a Named as its rule reads it.

@@ -1,12 +1,10 @@
 package service
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
-	"strings"
 
 	"github.com/stint/stint/internal/gate"
+	"github.com/stint/stint/internal/token"
 )
 
 const tokenHeader = "X-Stint-Token" //nolint:gosec // a header's name
@@ -22,13 +20,12 @@ const (
 
 // A door keeps out callers without the token, and web pages.
 type door struct {
-	locked bool
-	digest [sha256.Size]byte // of the token, so that comparing does not tell its length
-	pages  *http.CrossOriginProtection
+	lock  token.Lock
+	pages *http.CrossOriginProtection
 }
 
-func newDoor(token string) door {
-	return door{token != "", sha256.Sum256([]byte(token)), http.NewCrossOriginProtection()}
+func newDoor(secret string) door {
+	return door{token.NewLock(secret), http.NewCrossOriginProtection()}
 }
 
 // admits reports whether r may use a route for an audience, and answers r if not.
@@ -39,7 +36,7 @@ func (d *door) admits(w http.ResponseWriter, r *http.Request, a audience) bool {
 	case a == programs && d.pages.Check(r) != nil:
 		gate.WriteProblem(w, http.StatusForbidden, "Web pages may not call this service; call it from a server.")
 		return false
-	case !d.locked, d.opensTo(r.Header.Get(tokenHeader)), a == programs && d.opensTo(bearer(r)):
+	case !d.lock.IsSet(), d.lock.OpensTo(r.Header.Get(tokenHeader)), a == programs && d.lock.OpensTo(token.Bearer(r)):
 		return true
 	}
 	detail := "Send the value of STINT_TOKEN in " + tokenHeader
@@ -49,20 +46,4 @@ func (d *door) admits(w http.ResponseWriter, r *http.Request, a audience) bool {
 	}
 	gate.WriteProblem(w, http.StatusUnauthorized, detail+".")
 	return false
-}
-
-func (d *door) opensTo(token string) bool {
-	if token == "" {
-		return false
-	}
-	digest := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(digest[:], d.digest[:]) == 1
-}
-
-func bearer(r *http.Request) string {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "bearer") {
-		return ""
-	}
-	return strings.TrimSpace(token)
 }

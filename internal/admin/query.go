@@ -1,0 +1,127 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stint/stint/internal/refused"
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+)
+
+const maxBody = 2 << 20
+
+// A Query names a caller: by Rule and what follows it, or by ID.
+type Query struct {
+	Rule  string            `json:"rule,omitempty"`
+	Key   []string          `json:"key,omitempty"`   // one text for each part; an empty one is missing
+	IP    string            `json:"ip,omitempty"`    // stands in for missing parts
+	Facts map[string]string `json:"facts,omitempty"` // for overrides to read
+	ID    string            `json:"id,omitempty"`    // of a caller that the overview lists
+
+	For string `json:"for,omitempty"` // how long to lock
+}
+
+func readQuery(r *http.Request) (q Query, err error) {
+	body, err := io.ReadAll(r.Body)
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return q, problemf(http.StatusRequestEntityTooLarge, "The body is over %d MiB.", maxBody>>20)
+	}
+	if err == nil {
+		in := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+		in.DisallowUnknownFields()
+		if err = in.Decode(&q); err == nil && in.More() {
+			err = errors.New("more follows the first object")
+		}
+	}
+	if err != nil {
+		return q, problemf(http.StatusBadRequest, `Send JSON such as {"rule": "sms", "key": ["+12025550142"]}: %.200s.`, err)
+	}
+	return q, nil
+}
+
+// locate finds the caller that q names.
+func (h *Handler) locate(q *Query) (rules.Target, error) {
+	set := h.config.Set()
+	if q.ID == "" {
+		return locateNamed(set, q)
+	}
+	if q.Rule != "" || len(q.Key) > 0 || q.IP != "" {
+		return rules.Target{}, problemf(http.StatusBadRequest, "Give an id, or a rule and a key, not both.")
+	}
+	id, err := strconv.ParseUint(q.ID, 16, 64)
+	c, found := h.lists.Find(refused.ID(id))
+	if err != nil || !found || c.TooLong || !inForce(set, &c) {
+		return rules.Target{}, problemf(http.StatusNotFound, "That caller is no longer listed. Name it by its rule and key.")
+	}
+	t := rules.Target{Rule: set.Rule(c.Rule.Name), Limiter: set.Limiter(c.Rule.Name), Key: c.Key, Values: c.Values}
+	// The request that an override read is gone, but the limit tells which one fitted.
+	for i := range t.Rule.Overrides {
+		if o := &t.Rule.Overrides[i]; !o.Unlimited && c.Capacity != c.Rule.Limit.Capacity() && limitUnder(t.Rule, o).Capacity() == c.Capacity && o.Limit.N == c.N {
+			t.Override = o
+		}
+	}
+	return t, nil
+}
+
+// inForce reports whether set still counts what c has spent.
+func inForce(set *rules.Set, c *refused.Caller) bool {
+	l := set.Limiter(c.Rule.Name)
+	return l != nil && l.Rule().ID == c.Rule.ID
+}
+
+func locateNamed(set *rules.Set, q *Query) (rules.Target, error) {
+	rule := set.Rule(strings.TrimSpace(q.Rule))
+	if rule == nil {
+		var names []string
+		for i := range set.Spec().Rules {
+			names = append(names, set.Spec().Rules[i].Name)
+		}
+		return rules.Target{}, problemf(http.StatusNotFound, "The policy has no such rule. It has: %.2000s.", strings.Join(names, ", "))
+	}
+	n := rules.Named{Rule: rule.Name, Key: slices.Clone(q.Key), Facts: q.Facts}
+	n.IP, _, _ = strings.Cut(strings.TrimSpace(q.IP), "/")
+	if len(n.Key) == 0 && n.IP != "" {
+		n.Key = make([]string, len(rule.Key))
+	}
+	for i := range min(len(n.Key), len(rule.Key)) {
+		if rule.Key[i].Source.Kind == request.IP && strings.TrimSpace(n.Key[i]) == "" {
+			n.Key[i] = q.IP
+		}
+	}
+	t, err := set.Locate(n)
+	if err != nil {
+		return t, problemf(http.StatusBadRequest, "Cannot find the caller: %v.", err)
+	}
+	for i, v := range t.Values {
+		given, isIP := n.Key[i], v.Part.Source.Kind == request.IP
+		if v.Fallback && strings.TrimSpace(given) != "" {
+			// A request would fall back, but here that would turn a slip into another's key.
+			return t, problemf(http.StatusBadRequest, "That is not a valid %s. Leave it empty for a caller who is counted by address.", v.Part)
+		}
+		if v.Fallback {
+			given = q.IP
+		}
+		if (isIP || v.Fallback) && !sameBreadth(given, v.Text) {
+			return t, problemf(http.StatusBadRequest, "A range is many callers, of which %s is one. To shut it out, add it to the policy's deny list.", v.Text)
+		}
+	}
+	return t, nil
+}
+
+// sameBreadth reports whether a text that was typed covers no more than the key it gave.
+func sameBreadth(typed, key string) bool {
+	prefix, err := netip.ParsePrefix(strings.TrimSpace(typed))
+	if err != nil || prefix.IsSingleIP() {
+		return true
+	}
+	counted, err := netip.ParsePrefix(key)
+	return err == nil && prefix.Bits() >= counted.Bits()
+}

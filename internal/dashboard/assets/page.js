@@ -1,0 +1,120 @@
+import { call, hasToken, setToken } from "./api.js";
+import { showCallers } from "./caller.js";
+import { draw, sum } from "./chart.js";
+import { $, el, fill, number, span, write } from "./dom.js";
+
+const period = 1000;
+
+function showAlarms(alarms) {
+  fill($("alarms"), alarms, JSON.stringify, ([title, text, cause]) => ({
+    node: el("div", { className: "alarm" }, el("b", {}, title), text, cause ? el("pre", {}, cause) : ""),
+  }));
+}
+
+function alarmsOf({ store, policy }) {
+  const alarms = store.down.map((outage) => [
+    `The store has been down since ${new Date(outage.since).toLocaleTimeString()}`,
+    "Each rule answers by its on_store_error, and no caller there can be looked up, freed or locked.",
+    [outage.server, outage.cause].filter(Boolean).join(": "),
+  ]);
+  if (policy.error) alarms.push(["The policy was not reloaded", "The one before it is still in force.", policy.error]);
+  return alarms;
+}
+
+function showStore(store) {
+  const down = store.down.length > 0;
+  const notes = [store.shared ? "shared" : "in memory"];
+  if (!store.shared) notes.push(`${number(store.keys)} keys`);
+  if (store.calls && !down) notes.push(`${((1000 * store.call_seconds) / store.calls).toFixed(1)} ms a call`);
+  if (store.failed) notes.push(`${number(store.failed)} calls failed`);
+  if (store.degraded) notes.push(`${number(store.degraded)} degraded decisions`);
+  if (store.dropped) notes.push(`${number(store.dropped)} live keys dropped for room`);
+  write($("store"), down ? "Down" : "Healthy");
+  write($("store-note"), notes.join(" · "));
+  $("store-light").className = down ? "refused" : store.dropped ? "shadow" : "good";
+  write($("scope"), "Every chart, count and list here is this instance's alone. " + (store.shared
+    ? "Looking up, freeing and locking act on the shared store, and so on all instances."
+    : "So is its store: freeing or locking a caller changes no other instance."));
+}
+
+function showRequests(overview) {
+  const { allowed, refused } = sum(overview.requests);
+  const length = span(overview.requests.length * overview.bar_seconds * 1000);
+  write($("allowed"), number(allowed));
+  write($("allowed-note"), `in the last ${length}`);
+  write($("refused"), number(refused));
+  write($("refused-note"), `${((100 * refused) / (allowed + refused || 1)).toFixed(1)}% of requests`);
+  write($("shadow"), number(sum(overview.rules.flatMap((rule) => rule.chart)).shadow));
+  write($("bar-note"), `a bar is ${span(overview.bar_seconds * 1000)}`);
+  write($("oldest"), `${length} ago`);
+  write($("peak"), number(draw($("requests"), overview.requests, overview)));
+}
+
+function ruleRow(first) {
+  const terms = el("small"), spark = el("div", { className: "spark" }), allowed = el("b"), refused = el("b");
+  const figure = (count, label) => el("div", { className: "figure" }, count, el("small", {}, label));
+  return {
+    node: el("li", {},
+      el("div", {}, el("b", {}, first.name), first.shadow ? el("span", { className: "badge" }, "shadow") : "", terms),
+      spark, figure(allowed, "allowed"), figure(refused, first.shadow ? "would refuse" : "refused")),
+    update({ overview, ...rule }) {
+      const total = sum(rule.chart), key = rule.key.map((part) => part.name).join(" + ");
+      write(terms, `${rule.limit} ${key ? `by ${key}` : "for everyone together"}`);
+      write(allowed, number(total.allowed));
+      write(refused, number(rule.shadow ? total.shadow : total.refused));
+      refused.className = total.refused && !rule.shadow ? "refused" : "";
+      draw(spark, rule.chart, overview);
+    },
+  };
+}
+
+function show(overview) {
+  const age = (time) => span(Date.parse(overview.now) - Date.parse(time));
+  write($("instance"), `${overview.instance} · up ${age(overview.started)}`);
+  write($("policy-note"), `loaded ${age(overview.policy.loaded_at)} ago`);
+  showAlarms(alarmsOf(overview));
+  showStore(overview.store);
+  showRequests(overview);
+  fill($("rules"), overview.rules.map((rule) => ({ ...rule, overview })), (rule) => `${rule.shadow} ${rule.name}`, ruleRow);
+  showCallers(overview);
+}
+
+function showSignIn(needed) {
+  $("sign-in").hidden = !needed;
+  $("controls").hidden = document.querySelector("main").hidden = needed;
+  if (!needed) return;
+  showAlarms([]);
+  $("sign-in-error").textContent = hasToken() ? "That is not the token." : "";
+  $("token").focus();
+}
+
+let paused = false, timer, latest = 0;
+
+async function refresh() {
+  clearTimeout(timer);
+  const turn = ++latest;
+  const answer = await call(`overview?span=${$("spans").querySelector(":checked").value}`).catch((error) => error);
+  if (turn !== latest) return;
+  if (answer.status === 401) return showSignIn(true);
+  if (!paused && !document.hidden) timer = setTimeout(refresh, period);
+  document.body.classList.toggle("stale", answer instanceof Error);
+  if (answer instanceof Error) return showAlarms([["These figures are out of date", answer.message]]);
+  showSignIn(false);
+  show(answer);
+}
+
+$("spans").onchange = refresh;
+$("pause").onclick = () => {
+  paused = !paused;
+  $("pause").textContent = paused ? "Resume" : "Pause";
+  refresh();
+};
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  setToken($("token").value);
+  $("token").value = "";
+  refresh();
+};
+document.addEventListener("changed", refresh);
+document.addEventListener("visibilitychange", () => paused || refresh());
+refresh();

@@ -1,0 +1,119 @@
+// Package redact spells a caller's key for a screen or a log: credentials are
+// hidden, and phone numbers and e-mail addresses masked.
+package redact
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/rules"
+)
+
+const (
+	longest = 120 // characters of one value
+	veil    = "•••"
+)
+
+var (
+	personalName = regexp.MustCompile(`(?i)phone|mobile|msisdn|mail|(^|[^a-z])tel$`)
+
+	email = regexp.MustCompile(`([^\s@＠/<>=])[^\s@＠/<>=]*?(@|＠|%40)`)
+	phone = regexp.MustCompile(`\p{Nd}(?:(?:[\s\pZ\p{Pd}().]|%20){0,3}\p{Nd}){6,}`)
+	// A word this long is taken for a token if it mixes letters and digits.
+	longWord = regexp.MustCompile(`[\w+=~-]{20,}`)
+	slug     = regexp.MustCompile(`^(([a-z]+|\d+)-)+([a-z]+|\d+)$`)
+
+	// salt keeps a fingerprint from confirming a guess at a short secret.
+	salt = []byte(rand.Text())
+)
+
+// Key spells a whole key.
+func Key(key []rules.Value) string {
+	if len(key) == 0 {
+		return "everyone"
+	}
+	parts := make([]string, len(key))
+	for i, v := range key {
+		parts[i] = value(v)
+	}
+	return strings.Join(parts, " · ")
+}
+
+func value(v rules.Value) string {
+	source := v.Part.Source
+	switch {
+	case v.Fallback:
+		return fmt.Sprintf("%s (no %s)", v.Text, v.Part)
+	case source.Kind == request.IP:
+		return v.Text
+	case IsSecret(source), secretName.MatchString(v.Part.Identity):
+		return hidden(v.Text)
+	}
+	if addr, err := netip.ParseAddr(v.Text); err == nil && addr.Zone() == "" {
+		return v.Text
+	}
+	text := v.Text
+	if source.Kind != request.JWT { // a claim is often a long id, and never the proof
+		text = longWord.ReplaceAllStringFunc(text, hideToken)
+	}
+	text = phone.ReplaceAllStringFunc(email.ReplaceAllString(text, "${1}"+veil+"${2}"), maskPhone)
+	if text == v.Text && personalName.MatchString(source.Name+" "+v.Part.Identity) {
+		text = fmt.Sprintf("%.1s%s", text, veil)
+	}
+	return printable(text)
+}
+
+// hidden tells two secrets apart, for as long as the process runs. It is in
+// letters, which no later step takes for a phone number.
+func hidden(secret string) string {
+	mac := hmac.New(sha256.New, salt)
+	mac.Write([]byte(secret))
+	name := mac.Sum(nil)[:5]
+	for i, b := range name {
+		name[i] = 'a' + b%26
+	}
+	return fmt.Sprintf("[hidden %s]", name)
+}
+
+func hideToken(word string) string {
+	if strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) && !slug.MatchString(word) {
+		return hidden(word)
+	}
+	return word
+}
+
+// maskPhone keeps the last digits, by which people know their number.
+func maskPhone(number string) string {
+	digits := []rune(strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, strings.ReplaceAll(number, "%20", "")))
+	return veil + string(digits[len(digits)-min(len(digits)/3, 4):])
+}
+
+// printable escapes what would move a terminal's cursor or turn text round.
+func printable(text string) string {
+	var b strings.Builder
+	shown := 0
+	for _, r := range text {
+		if shown++; shown > longest {
+			return b.String() + "…"
+		}
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}

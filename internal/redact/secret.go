@@ -1,0 +1,26 @@
+package redact
+
+import (
+	"regexp"
+
+	"github.com/stint/stint/internal/request"
+)
+
+var (
+	secretName = regexp.MustCompile(`(?i)auth|bearer|cookie|credential|csrf|jwt|key|nonce|otp|pass|pwd|secret|sess|sid|sig|ticket|token|(^|[^a-z])(code|pin)$`)
+
+	// plainHeader matches the headers that say who calls, and do not prove it.
+	plainHeader = regexp.MustCompile(`(?i)(^|-)(account|agent|country|customer|e?mail|for|host|ip|language|org|origin|phone|tenant|user|username)(-id)?$`)
+)
+
+// IsSecret reports whether s may hold a credential. It errs towards hiding: any
+// header that it does not know may hold a key.
+func IsSecret(s request.Source) bool {
+	switch {
+	case s.Kind == request.Bearer, s.Kind == request.Cookie:
+		return true
+	case s.Kind == request.Header && !plainHeader.MatchString(s.Name):
+		return true
+	}
+	return secretName.MatchString(s.Name)
+}

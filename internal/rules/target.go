@@ -1,0 +1,42 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/stint/stint/internal/engine"
+)
+
+// A Target is one caller's place in one rule, to look at, reset or lock.
+type Target struct {
+	Rule    *Rule
+	Limiter *engine.Limiter
+	Key     string
+	Values  []Value // Key, part by part
+
+	Override *Override // the first that fits, if any
+	Access   Result    // Exempt or Denied, if the caller's address is on a list
+}
+
+// Locate finds the key that n names, whatever the allow list and overrides say
+// of it. An error is a *NamedError.
+func (s *Set) Locate(n Named) (Target, error) {
+	c, err := s.callerOf(&n, 0)
+	if err != nil {
+		return Target{}, err
+	}
+	var j Judgement
+	key, f := j.keyOf(c.rule, c)
+	if f.err != nil {
+		return Target{}, &NamedError{0, "key", fmt.Sprintf("%s %v", f.part, f.err)}
+	}
+	override, _ := c.rule.overrideFor(c) // a named part can only be missing, which is no fault
+	return Target{c.rule.Rule, c.rule.limiter, key, j.values, override, s.access.ofAddr(c.addr())}, nil
+}
+
+// Limiter returns the limiter of the rule of a name, or nil.
+func (s *Set) Limiter(name string) *engine.Limiter {
+	if rule := s.byName[name]; rule != nil {
+		return rule.limiter
+	}
+	return nil
+}
