@@ -93,6 +93,7 @@ func (s *Store) sweep() {
 	for _, t := range *s.tables.Load() {
 		s.removeIf(t, func(sh *shard, key *slot, now int64) bool { return sh.expires(key, t.limit.Kind) <= now })
 	}
+	s.retire()
 }
 
 // evict makes room for need keys. It takes expired keys, and then, from the rule

@@ -59,6 +59,7 @@ func (s *Store) restoreSection(section *statefile.Section, shift int64) {
 		if state.Log = state.Log.Live(now); state.Expires() > now {
 			if t == nil {
 				t = s.tableOf(section.Rule)
+				defer t.users.Add(-1)
 			}
 			s.restoreKey(t, k, &state, toCome[k.shard()], now)
 		}
@@ -66,13 +67,15 @@ func (s *Store) restoreSection(section *statefile.Section, shift int64) {
 	}
 }
 
-// tableOf finds a saved rule's table, or makes one for Bind to find.
+// tableOf finds a saved rule's table, or makes one for Bind to find. The caller
+// becomes one of its users.
 func (s *Store) tableOf(rule statefile.Rule) *table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	index := s.index(rule.Shape, rule.Name)
 	t := (*s.tables.Load())[index]
 	t.absent = rule.Absent
+	t.users.Add(1)
 	return t
 }
 

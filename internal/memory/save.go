@@ -69,7 +69,7 @@ func (s *Store) saveTable(w *statefile.Writer, t *table, wall int64) error {
 func (s *Store) absentSince(t *table, wall int64) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.bound {
+	if t.users.Load() > 0 {
 		return 0
 	}
 	if t.absent == 0 {

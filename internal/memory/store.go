@@ -10,6 +10,8 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"log/slog"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +41,7 @@ type Store struct {
 	seed    uint64
 	maxKeys int64
 	logger  *slog.Logger
-	tables  atomic.Pointer[[]*table] // by Rule.Index; only ever appended to
+	tables  atomic.Pointer[[]*table] // by Rule.Index
 	caches  sync.Map
 
 	_       [cacheLine]byte // the fields above are read by every decision
@@ -48,6 +50,7 @@ type Store struct {
 
 	mu      sync.Mutex // guards what follows
 	indexes map[statefile.Shape]int
+	spare   []int // indexes of retired tables
 	janitor *time.Timer
 
 	evicting sync.Mutex // held through an eviction, and guards warned
@@ -114,7 +117,11 @@ func (s *Store) Bind(rule *store.Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rule.Index = s.index(shapeOf(rule), rule.Name)
-	s.table(rule).bound = true
+	t := s.table(rule)
+	t.absent = 0
+	t.users.Add(1)
+	// Only the collector knows when the last request has finished with a rule.
+	runtime.AddCleanup(rule, func(users *atomic.Int64) { users.Add(-1) }, t.users)
 }
 
 // index finds or makes a table. It needs the store's lock.
@@ -122,12 +129,29 @@ func (s *Store) index(shape statefile.Shape, name string) int {
 	index, ok := s.indexes[shape]
 	if !ok {
 		tables := *s.tables.Load()
-		index = len(tables)
-		tables = append(tables, newTable(shape, name))
+		if last := len(s.spare) - 1; last >= 0 {
+			index, s.spare, tables = s.spare[last], s.spare[:last], slices.Clone(tables)
+			tables[index] = newTable(shape, name)
+		} else {
+			index, tables = len(tables), append(tables, newTable(shape, name))
+		}
 		s.tables.Store(&tables)
 		s.indexes[shape] = index
 	}
 	return index
+}
+
+// retire gives up the tables that have neither a rule nor a key, so that a store
+// does not grow with each edit of its policy.
+func (s *Store) retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for shape, index := range s.indexes {
+		if t := (*s.tables.Load())[index]; t.users.Load() == 0 && t.empty() {
+			delete(s.indexes, shape)
+			s.spare = append(s.spare, index)
+		}
+	}
 }
 
 func (s *Store) table(rule *store.Rule) *table { return (*s.tables.Load())[rule.Index] }

@@ -23,14 +23,24 @@ type table struct {
 	shape  statefile.Shape
 	limit  algo.Limit // only the algorithm and the period, which a saved rule has too
 	window atomic.Pointer[window]
-
-	// The store's lock guards these.
-	bound  bool  // false while the rule is known only from a saved state
-	absent int64 // as in statefile.Rule
+	users  *atomic.Int64 // bound rules that are still reachable; apart, so that they do not keep the table
+	absent int64         // as in statefile.Rule; the store's lock guards it
 }
 
 func newTable(shape statefile.Shape, name string) *table {
-	return &table{name: name, shape: shape, limit: algo.Limit{Kind: shape.Kind, Period: time.Duration(shape.Span) * time.Microsecond}}
+	limit := algo.Limit{Kind: shape.Kind, Period: time.Duration(shape.Span) * time.Microsecond}
+	return &table{name: name, shape: shape, limit: limit, users: new(atomic.Int64)}
+}
+
+func (t *table) empty() bool {
+	keys := 0
+	for i := range t.shards {
+		sh := &t.shards[i]
+		sh.mu.Lock()
+		keys += sh.count
+		sh.mu.Unlock()
+	}
+	return keys == 0
 }
 
 func shapeOf(rule *store.Rule) statefile.Shape {
