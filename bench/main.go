@@ -14,7 +14,7 @@ import (
 )
 
 func groups() []group {
-	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), cacheGroup(), serviceGroup(), replayGroup(), stateGroup()}
+	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), cacheGroup(), proxyGroup(), serviceGroup(), replayGroup(), stateGroup()}
 }
 
 func main() {

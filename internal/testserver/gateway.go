@@ -43,13 +43,22 @@ http {
 // Nginx starts nginx before a site.
 func Nginx(t T, site Site) *Server {
 	t.Helper()
+	return startNginx(t, func(s *Server) error { return site.deploy(s, Edit{"listen 80;", "listen " + s.Addr + ";"}) })
+}
+
+// NginxWith starts nginx on the text of an http block, in which ADDRESS stands for its own.
+func NginxWith(t T, block string) *Server {
+	t.Helper()
+	return startNginx(t, func(s *Server) error { return s.write("site.conf", strings.ReplaceAll(block, "ADDRESS", s.Addr)) })
+}
+
+func startNginx(t T, writeSite func(*Server) error) *Server {
+	t.Helper()
 	return start(t, kind{
 		scheme:  "http",
 		program: "nginx",
 		args:    func(string) []string { return []string{"-p", "./", "-c", "nginx.conf"} },
-		prepare: func(s *Server) error {
-			return errors.Join(s.write("nginx.conf", nginxMain), site.deploy(s, Edit{"listen 80;", "listen " + s.Addr + ";"}))
-		},
+		prepare: func(s *Server) error { return errors.Join(s.write("nginx.conf", nginxMain), writeSite(s)) },
 		ready: wrotePid,
 	})
 }
