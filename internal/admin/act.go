@@ -8,6 +8,7 @@ import (
 
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/engine"
+	"github.com/stint/stint/internal/logging"
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/redact"
 	"github.com/stint/stint/internal/rules"
@@ -87,7 +88,7 @@ func (h *Handler) lockOut(r *http.Request, t *rules.Target, span string) (*store
 
 // logged records a change, and explains its fault if it had one.
 func (h *Handler) logged(r *http.Request, t *rules.Target, change string, fault error, attrs ...any) error {
-	logger := h.config.Logger.With("rule", t.Rule.Name, "caller", redact.Key(t.Values), "from", r.RemoteAddr)
+	logger := logging.Unthrottled(h.config.Logger).With("rule", t.Rule.Name, "caller", redact.Key(t.Values), "from", r.RemoteAddr)
 	if fault != nil {
 		logger.Warn("the store did not confirm an operator's change", "error", fault)
 		return problemf(http.StatusServiceUnavailable, "The store is down and did not confirm the change; try again when it is back (%v).", fault)

@@ -2,11 +2,13 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/stint/stint/internal/engine"
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/redact"
 	"github.com/stint/stint/internal/refused"
@@ -82,7 +84,7 @@ type storeView struct {
 
 type outageView struct {
 	Server string    `json:"server"`
-	Since  time.Time `json:"since"`
+	Since  time.Time `json:"since,omitzero"`
 	Cause  string    `json:"cause"`
 }
 
@@ -98,14 +100,28 @@ func (h *Handler) overview(r *http.Request) (*overview, error) {
 		return nil, problemf(http.StatusBadRequest, "Use a span of 2m, 1h or 24h.")
 	}
 	o := &overview{Instance: h.config.Instance, BarSeconds: (length / bars).Seconds()}
+	set := h.config.Set()
+	fault := probe(r.Context(), set)
 	f := h.chart(o, span)
 	o.Started, o.Store, o.Policy.LoadedAt = f.Started, storeViewOf(&f), f.Reloads.LoadedAt
 	if f.Reloads.Error != nil {
 		o.Policy.Error = f.Reloads.Error.Error()
 	}
-	set := h.config.Set()
+	if fault != nil && len(o.Store.Down) == 0 { // it answers, but with errors
+		o.Store.Down = append(o.Store.Down, outageView{Cause: fault.Error()})
+	}
 	o.MostRefused, o.LockOuts = h.mostRefused(set), h.lockOuts(set)
 	return o, nil
+}
+
+// probe asks the store something harmless, and returns its fault. An idle
+// instance would otherwise call a dead store healthy.
+func probe(ctx context.Context, set *rules.Set) error {
+	var d engine.Decision
+	if all := set.Spec().Rules; len(all) > 0 && d.Add(set.Limiter(all[0].Name).For("")) == nil {
+		_ = d.Look(ctx) // only the browser's going away can fail it
+	}
+	return d.Cause
 }
 
 // chart fills in o's charts, up to the figures that it returns.

@@ -62,13 +62,22 @@ func (h *Handler) locate(q *Query) (rules.Target, error) {
 		return rules.Target{}, problemf(http.StatusNotFound, "That caller is no longer listed. Name it by its rule and key.")
 	}
 	t := rules.Target{Rule: set.Rule(c.Rule.Name), Limiter: set.Limiter(c.Rule.Name), Key: c.Key, Values: c.Values}
-	// The request that an override read is gone, but the limit tells which one fitted.
-	for i := range t.Rule.Overrides {
-		if o := &t.Rule.Overrides[i]; !o.Unlimited && c.Capacity != c.Rule.Limit.Capacity() && limitUnder(t.Rule, o).Capacity() == c.Capacity && o.Limit.N == c.N {
-			t.Override = o
+	t.Override = overrideOf(t.Rule, &c)
+	return t, nil
+}
+
+// overrideOf tells by c's limit which override fitted it, since the request is gone.
+func overrideOf(rule *rules.Rule, c *refused.Caller) *rules.Override {
+	gives := func(o *rules.Override) bool {
+		limit := limitUnder(rule, o)
+		return limit.N == c.N && limit.Capacity() == c.Capacity
+	}
+	for i := range rule.Overrides {
+		if o := &rule.Overrides[i]; gives(o) && !gives(nil) {
+			return o
 		}
 	}
-	return t, nil
+	return nil
 }
 
 // inForce reports whether set still counts what c has spent.

@@ -98,7 +98,7 @@ func maskPhone(number string) string {
 		}
 		return -1
 	}, strings.ReplaceAll(number, "%20", "")))
-	return veil + string(digits[len(digits)-min(len(digits)/3, 4):])
+	return veil + string(digits[len(digits)-min(len(digits)-5, 4):])
 }
 
 // printable escapes what would move a terminal's cursor or turn text round.

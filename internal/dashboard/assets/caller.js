@@ -81,7 +81,7 @@ function askForKey() {
 }
 
 function answerOf(status, action) {
-  const done = { inspect: "", reset: "Freed: ", lock: "" }[action];
+  const done = action === "reset" ? "Freed: " : "";
   const clear = status.used && status.reset_after_ms ? `, all clear in ${span(status.reset_after_ms)}` : "";
   return [
     el("b", { className: status.allowed ? "" : "refused" }, done + status.summary),

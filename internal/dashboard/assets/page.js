@@ -13,7 +13,7 @@ function showAlarms(alarms) {
 
 function alarmsOf({ store, policy }) {
   const alarms = store.down.map((outage) => [
-    `The store has been down since ${new Date(outage.since).toLocaleTimeString()}`,
+    outage.since ? `The store has been down since ${new Date(outage.since).toLocaleTimeString()}` : "The store is failing",
     "Each rule answers by its on_store_error, and no caller there can be looked up, freed or locked.",
     [outage.server, outage.cause].filter(Boolean).join(": "),
   ]);
