@@ -156,7 +156,7 @@ func (k *Keeper) release() {
 
 func (k *Keeper) restore(snapshot *statefile.Snapshot) {
 	if err := k.store.Restore(snapshot); err != nil {
-		k.logger.Warn("the state that another process left cannot be joined to this one's, which will replace it", "error", err)
+		k.logger.Warn("the state in the file cannot be joined to the one in use, which will replace it", "error", err)
 		return
 	}
 	k.logger.Info("loaded the state", "keys", k.store.Keys(), "saved", time.UnixMicro(snapshot.Wall).UTC())
