@@ -165,6 +165,7 @@ func TestAnIdleStoreHandsItsMemoryBack(t *testing.T) {
 			t.Errorf("%d live keys are left of 1000", r.Keys())
 		}
 		time.Sleep(sweepEvery)
+		synctest.Wait()
 		if slots := r.table(rule).shards[0].slots; r.Keys() != 0 || slots != nil {
 			t.Errorf("%d expired keys are left, and %d slots", r.Keys(), len(slots))
 		}

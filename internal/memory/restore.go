@@ -74,8 +74,9 @@ func (s *Store) tableOf(rule statefile.Rule) *table {
 	defer s.mu.Unlock()
 	index := s.index(rule.Shape, rule.Name)
 	t := (*s.tables.Load())[index]
-	t.absent = rule.Absent
-	t.users.Add(1)
+	if t.users.Add(1) == 1 {
+		t.absent = rule.Absent
+	}
 	return t
 }
 

@@ -110,7 +110,7 @@ func TestARuleThatIsGoneKeepsItsKeysUntilTheyExpire(t *testing.T) {
 		t.Errorf("after 303 days the file has %+v, want the two counts for ever", r.snapshot().Sections)
 	}
 	r = r.restart(65*day, 0)
-	r.rule("back", forever)
+	defer runtime.KeepAlive(r.rule("back", forever))
 	if got := r.snapshot().Sections; len(got) != 1 || got[0].Name != "back" || got[0].Absent != 0 {
 		t.Errorf("after 368 days the file has %+v, want only the rule that came back", got)
 	}
