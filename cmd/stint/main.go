@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 	_ "time/tzdata" // calendar limits need zones even where the system has none
 
 	"github.com/spf13/cobra"
@@ -19,10 +20,15 @@ const (
 	exitUsage  = 2
 )
 
+// echo is how soon a second signal is only the first again. The likes of timeout(1)
+// signal both a process and its group, which must not cut off the last save.
+const echo = 50 * time.Millisecond
+
 func main() {
 	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
 	context.AfterFunc(signalled, func() {
+		time.Sleep(echo)
 		stop() // first, so that a second signal ends the drain at once
 		cancel()
 	})
