@@ -27,7 +27,7 @@ func Key(parts ...string) string { return engine.Key(parts...) }
 // spends nothing. A negative cost is an error.
 func (c Check) Cost(units int64) Check { return Check(engine.Check(c).WithCost(units)) }
 
-// Unlimited, as a check's [Check.Limit], exempts it from its rule.
+// Unlimited exempts a check from its rule, when given to [Check.Limit].
 const Unlimited = engine.Unlimited
 
 // Limit gives this check another N, such as that of a customer's plan. It

@@ -145,3 +145,32 @@ func TestSIGHUPWithoutAFileEndsNothing(t *testing.T) {
 		t.Errorf("got %d, and then %d", first, second)
 	}
 }
+
+func TestABrokenFileShowsInTheLogAndTheMetrics(t *testing.T) {
+	t.Parallel()
+	path := harness.File(t, "stint.yaml", "rules: [{name: a, limit: 1/day}]")
+	stint := harness.Serve(t, "--policy", path, "--upstream", harness.NewApp(t).URL, "--admin", "0")
+	admin := stint.Await(stint.Stderr, `admin="?(http://[\d.:]+)`)[1]
+	expect := func(status int, lines ...string) {
+		t.Helper()
+		if got := harness.Get(t, stint.URL).Status; got != status {
+			t.Errorf("got %d, want %d", got, status)
+		}
+		scraped := harness.Get(t, admin+"/metrics").Body
+		for _, line := range lines {
+			if !strings.Contains(scraped, "\nstint_"+line+"\n") {
+				t.Errorf("%s is not in\n%s", line, scraped)
+			}
+		}
+	}
+	expect(http.StatusOK, "policy_stale 0")
+
+	replaceFile(t, path, "rules: [{name: a, limit: 2/da")
+	stint.Await(stint.Stderr, `old one stays in force.*stint.yaml:\d+:\d+: `)
+	expect(http.StatusTooManyRequests, "policy_stale 1")
+
+	replaceFile(t, path, "rules: [{name: a, limit: 2/day}, {name: b, limit: 9/day}]")
+	stint.Await(stint.Stderr, "the policy was reloaded")
+	expect(http.StatusOK, "policy_stale 0", `decisions_total{result="allowed",rule="a"} 2`, `decisions_total{result="allowed",rule="b"} 1`)
+	expect(http.StatusTooManyRequests, `decisions_total{result="refused",rule="a"} 2`)
+}

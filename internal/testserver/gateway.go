@@ -59,7 +59,7 @@ func startNginx(t T, writeSite func(*Server) error) *Server {
 		program: "nginx",
 		args:    func(string) []string { return []string{"-p", "./", "-c", "nginx.conf"} },
 		prepare: func(s *Server) error { return errors.Join(s.write("nginx.conf", nginxMain), writeSite(s)) },
-		ready: wrotePid,
+		ready:   wrotePid,
 	})
 }
 

@@ -6,7 +6,9 @@ func Stint(t T, binary string, flags ...string) *Server {
 	return start(t, kind{
 		scheme:  "http",
 		program: binary,
-		args:    func(port string) []string { return append([]string{"serve", "--listen", "127.0.0.1:" + port}, flags...) },
-		ready:   logged("upstream="),
+		args: func(port string) []string {
+			return append([]string{"serve", "--listen", "127.0.0.1:" + port}, flags...)
+		},
+		ready: logged("upstream="),
 	})
 }
