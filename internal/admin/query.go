@@ -110,19 +110,25 @@ func locateNamed(set *rules.Set, q *Query) (rules.Target, error) {
 		return t, problemf(http.StatusBadRequest, "Cannot find the caller: %v.", err)
 	}
 	for i, v := range t.Values {
-		given, isIP := n.Key[i], v.Part.Source.Kind == request.IP
-		if v.Fallback && strings.TrimSpace(given) != "" {
-			// A request would fall back, but here that would turn a slip into another's key.
-			return t, problemf(http.StatusBadRequest, "That is not a valid %s. Leave it empty for a caller who is counted by address.", v.Part)
-		}
-		if v.Fallback {
-			given = q.IP
-		}
-		if (isIP || v.Fallback) && !sameBreadth(given, v.Text) {
-			return t, problemf(http.StatusBadRequest, "A range is many callers, of which %s is one. To shut it out, add it to the policy's deny list.", v.Text)
+		if err := misread(v, strings.TrimSpace(n.Key[i]), q.IP); err != nil {
+			return t, err
 		}
 	}
 	return t, nil
+}
+
+// misread refuses a part that came out as other than the operator meant. A
+// request would carry on, but here a slip would act on another caller.
+func misread(v rules.Value, typed, ip string) error {
+	switch kind := v.Part.Source.Kind; {
+	case v.Fallback && typed != "":
+		return problemf(http.StatusBadRequest, "That is not a valid %s. Leave it empty for a caller who is counted by address.", v.Part)
+	case v.Fallback && (kind == request.Path || kind == request.Route || kind == request.Method):
+		return problemf(http.StatusBadRequest, "Give the %s too, which every request has.", v.Part)
+	case v.Fallback && !sameBreadth(ip, v.Text), kind == request.IP && !sameBreadth(typed, v.Text):
+		return problemf(http.StatusBadRequest, "A range is many callers, of which %s is one. To shut it out, add it to the policy's deny list.", v.Text)
+	}
+	return nil
 }
 
 // sameBreadth reports whether a text that was typed covers no more than the key it gave.

@@ -3,10 +3,9 @@ package replay
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
-	"github.com/stint/stint/internal/request"
+	"github.com/stint/stint/internal/redact"
 	"github.com/stint/stint/internal/rules"
 )
 
@@ -20,7 +19,7 @@ func keyLabel(key []rules.Value) string {
 		switch {
 		case v.Fallback:
 			parts[i] = fmt.Sprintf("%s (no %s)", v.Text, v.Part)
-		case isCredential(v.Part.Source):
+		case redact.IsSecret(v.Part.Source):
 			sum := sha256.Sum256([]byte(v.Text))
 			parts[i] = fmt.Sprintf("sha256:%x", sum[:4])
 		default:
@@ -28,10 +27,4 @@ func keyLabel(key []rules.Value) string {
 		}
 	}
 	return label(strings.Join(parts, " "))
-}
-
-var credentialName = regexp.MustCompile(`(?i)auth|cookie|key|pass|secret|sess|sig|token`)
-
-func isCredential(s request.Source) bool {
-	return s.Kind == request.Bearer || s.Kind == request.Cookie || credentialName.MatchString(s.Name)
 }

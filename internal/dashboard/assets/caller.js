@@ -38,10 +38,15 @@ function callerRow(first) {
   };
 }
 
+let aimedUntil = 0;
+for (const id of ["most", "lockouts"]) {
+  $(id).onpointermove = $(id).onpointerdown = () => (aimedUntil = Date.now() + 4000);
+}
+
 // A list holds still while it is in use, so that a click frees the caller that was aimed at.
 function list(id, items) {
-  const inUse = $(id).querySelector(":focus-visible") || (matchMedia("(hover: hover)").matches && $(id).matches(":hover"));
-  fill($(id), items, (item) => item.id, callerRow, Boolean(inUse));
+  const inUse = Date.now() < aimedUntil || Boolean($(id).querySelector(":focus-visible"));
+  fill($(id), items, (item) => item.id, callerRow, inUse);
 }
 
 export function showCallers(overview) {
@@ -70,7 +75,7 @@ function askForKey() {
   const rule = rules.find(({ name }) => name === $("rule").value);
   const fields = rule?.key.map((part) => ({ ...part, field: "key" })) ?? [];
   if (fields.length && rule.falls_back && !fields.some((part) => part.address)) {
-    fields.push({ name: "or client address, if it sent none", field: "ip" });
+    fields.push({ name: "or address, if it sent none", field: "ip" });
   }
   const field = (part) => ({
     node: el("label", {}, part.name, el("input", {

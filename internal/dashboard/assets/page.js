@@ -14,7 +14,7 @@ function showAlarms(alarms) {
 function alarmsOf({ store, policy }) {
   const alarms = store.down.map((outage) => [
     outage.since ? `The store has been down since ${new Date(outage.since).toLocaleTimeString()}` : "The store is failing",
-    "Each rule answers by its on_store_error, and no caller there can be looked up, freed or locked.",
+    "Each rule answers by its on_store_error. Callers cannot be looked up, freed or locked until it is back.",
     [outage.server, outage.cause].filter(Boolean).join(": "),
   ]);
   if (policy.error) alarms.push(["The policy was not reloaded", "The one before it is still in force.", policy.error]);
@@ -24,11 +24,11 @@ function alarmsOf({ store, policy }) {
 function showStore(store) {
   const down = store.down.length > 0;
   const notes = [store.shared ? "shared" : "in memory"];
-  if (!store.shared) notes.push(`${number(store.keys)} keys`);
-  if (store.calls && !down) notes.push(`${((1000 * store.call_seconds) / store.calls).toFixed(1)} ms a call`);
-  if (store.failed) notes.push(`${number(store.failed)} calls failed`);
-  if (store.degraded) notes.push(`${number(store.degraded)} degraded decisions`);
-  if (store.dropped) notes.push(`${number(store.dropped)} live keys dropped for room`);
+  if (!store.shared) notes.push(`${number(store.keys)} ${store.keys === 1 ? "key" : "keys"}`);
+  if (store.calls) notes.push(`${number(store.calls)} calls, mean ${((1000 * store.call_seconds) / store.calls).toFixed(1)} ms`);
+  if (store.failed) notes.push(`${number(store.failed)} failed`);
+  if (store.degraded) notes.push(`${number(store.degraded)} degraded`);
+  if (store.dropped) notes.push(`${number(store.dropped)} dropped for room`);
   write($("store"), down ? "Down" : "Healthy");
   write($("store-note"), notes.join(" · "));
   $("store-light").className = down ? "refused" : store.dropped ? "shadow" : "good";

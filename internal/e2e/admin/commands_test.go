@@ -123,6 +123,7 @@ func TestMistakesAreNamedAndChangeNothing(t *testing.T) {
 		{[]string{"sms", "2025550142", "--admin", s.URL}, 1, "not Stint's admin listener"},
 		{[]string{"sm", "2025550142"}, 1, "It has: sms, session,"},
 		{[]string{"page", "203.0.113.7"}, 1, "keyed by [ip, path]"},
+		{[]string{"page", "203.0.113.7", ""}, 1, "Give the path too"},
 		{[]string{"sms", "nonsense"}, 1, "phone is missing or not valid"},
 		{[]string{"sms", "nonsense", "--ip", "203.0.113.7"}, 1, "not a valid phone"},
 		{[]string{"trial", "10.0.0.0/8"}, 1, "A range is many callers"},

@@ -64,7 +64,7 @@ func TestATokenGuardsAllButHealthAndTheShell(t *testing.T) {
 		"POST /v1/inspect": 401, "POST /v1/reset": 401, "POST /v1/lock": 401,
 	} {
 		method, path, _ := strings.Cut(route, " ")
-		for authorization, want := range map[string]int{"": bare, "Bearer ": bare, "Bearer " + secret + "x": bare, "bearer " + secret: 200} {
+		for authorization, want := range map[string]int{"": bare, "Bearer": bare, "Bearer " + secret + "x": bare, "bearer " + secret: 200} {
 			if got := s.send(method, path, `{"rule": "everyone"}`, "Authorization", authorization, "Host", "stint.internal"); got.Status != want {
 				t.Errorf("%s with %q gave %d, want %d", route, authorization, got.Status, want)
 			}
