@@ -166,8 +166,11 @@ func TestAnIdleStoreHandsItsMemoryBack(t *testing.T) {
 		}
 		time.Sleep(sweepEvery)
 		synctest.Wait()
-		if slots := r.table(rule).shards[0].slots; r.Keys() != 0 || slots != nil {
-			t.Errorf("%d expired keys are left, and %d slots", r.Keys(), len(slots))
+		sh := &r.table(rule).shards[0]
+		sh.mu.Lock()
+		defer sh.mu.Unlock()
+		if r.Keys() != 0 || sh.slots != nil {
+			t.Errorf("%d expired keys are left, and %d slots", r.Keys(), len(sh.slots))
 		}
 	})
 }
