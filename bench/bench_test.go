@@ -76,6 +76,9 @@ func TestTableShowsMediansAndLeadOverBestPeer(t *testing.T) {
 	if !strings.HasPrefix(out.String(), want) {
 		t.Errorf("got\n%s\nwant\n%s", &out, want)
 	}
+	if strings.Contains(out.String(), "Peers") {
+		t.Errorf("a group without peers lists some:\n%s", &out)
+	}
 	if err := run(&out, io.Discard, all, plan{only: "z"}); err == nil || !strings.Contains(err.Error(), "g/x-time") {
 		t.Errorf("an unknown name gave %v, want the known ones listed", err)
 	}

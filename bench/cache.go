@@ -30,7 +30,7 @@ const (
 func cacheGroup() group {
 	const onFile, onStream = "Write-behind, file", "Write-behind, Redis with `appendfsync always`"
 	backlog := func(n int) []contender { // a stream's backlog is in Redis's memory, not in ours
-		return []contender{{onFile, true, behindOn(fileQueue, backlogHeap(n))}}
+		return once([]contender{{onFile, true, behindOn(fileQueue, backlogHeap(n))}})
 	}
 	heap := unit{format: "%.1f MiB"}
 	return group{

@@ -32,6 +32,22 @@ type contender struct {
 	measure func(scale) (float64, error)
 }
 
+// once spares the later rounds a figure that does not depend on timing.
+func once(contenders []contender) []contender {
+	for i, c := range contenders {
+		var figure float64
+		var taken bool
+		contenders[i].measure = func(s scale) (_ float64, err error) {
+			if !taken {
+				figure, err = c.measure(s)
+				taken = err == nil
+			}
+			return figure, err
+		}
+	}
+	return contenders
+}
+
 // A unit says how to print figures and rank them.
 type unit struct {
 	format       string

@@ -14,7 +14,10 @@ import (
 )
 
 func groups() []group {
-	return []group{memoryGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), cacheGroup(), proxyGroup(), serviceGroup(), replayGroup(), stateGroup()}
+	return []group{
+		memoryGroup(), keyGrowthGroup(), redisGroup(), memcachedGroup(), middlewareGroup(), ruleGrowthGroup(),
+		cacheGroup(), proxyGroup(), serviceGroup(), replayGroup(), stateGroup(),
+	}
 }
 
 func main() {
@@ -61,7 +64,7 @@ func run(out, progress io.Writer, all []group, p plan) error {
 	if len(ran) == 0 {
 		return fmt.Errorf("no comparison is called %q; use one of %s", p.only, strings.Join(names(all), ", "))
 	}
-	_, err := fmt.Fprintf(out, "Medians of %d rounds on %s.\nPeers: %s.\n", p.rounds, machine(), strings.Join(versions(ran), ", "))
+	_, err := io.WriteString(out, footer(p.rounds, versions(ran)))
 	return err
 }
 

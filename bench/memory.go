@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"strings"
@@ -43,8 +42,8 @@ func memoryGroup() group {
 			{"keys-2", "100,000 keys, two cores", nanoseconds, each(many, manyLimit, speed(2, manyKeyTraffic))},
 			{"hot-1", "One key, one core", nanoseconds, each(hot, hotLimit, speed(1, hotKeyTraffic))},
 			{"hot-2", "One key, two cores", nanoseconds, each(hot, hotLimit, speed(2, hotKeyTraffic))},
-			{"heap", "Heap per key", heapBytes, each(many, manyLimit, heapPerKey)},
-			{"allocs", "Allocations per decision", allocations, each(many, manyLimit, allocsPerHit)},
+			{"heap", "Heap per key", heapBytes, once(each(many, manyLimit, heapPerKey))},
+			{"allocs", "Allocations per decision", allocations, once(each(many, manyLimit, allocsPerHit))},
 		},
 	}
 }
@@ -135,9 +134,14 @@ func introduce(allow allowFunc, n int) error {
 
 const addressLen = len("10.100.100.100")
 
-// address returns one of a million keys of the same length.
+// address returns one of ten million keys of the same length.
 func address(i int) string {
-	return fmt.Sprintf("10.1%02d.1%02d.1%02d", i/10_000, i/100%100, i%100)
+	key := []byte("10.100.100.100")
+	for _, digit := range [...]int{13, 12, 9, 8, 5, 4, 1} {
+		key[digit] += byte(i % 10)
+		i /= 10
+	}
+	return string(key)
 }
 
 // Traffic is the keys of a run of hits, end to end. As in a server, the key

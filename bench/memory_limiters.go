@@ -40,10 +40,10 @@ func stintExactSliding() memoryLimiter {
 	return stintLimiter("Stint sliding, N ≤ 64", func(int64) stint.Limit { return stint.Sliding(64, time.Hour) })
 }
 
-func stintLimiter(name string, limit func(perHour int64) stint.Limit) memoryLimiter {
+func stintLimiter(name string, limit func(perHour int64) stint.Limit, options ...memstore.Option) memoryLimiter {
 	return memoryLimiter{name, true, func(perHour int) (allowFunc, func() error, error) {
 		ctx := context.Background()
-		store := memstore.New()
+		store := memstore.New(options...)
 		l, err := stint.New(store, "bench", limit(int64(perHour)))
 		return func(key string) bool {
 			d, err := l.Allow(ctx, key)

@@ -33,8 +33,8 @@ func middlewareGroup() group {
 		title:   "Middleware by address",
 		modules: []string{"github.com/go-chi/httprate", "github.com/ulule/limiter/v3"},
 		comparisons: []comparison{
-			{"time", "10,000 clients, one core", nanoseconds, eachMiddleware(timePerRequest)},
-			{"allocs", "Allocations per request", allocations, eachMiddleware(allocsPerRequest)},
+			{"time", "10,000 clients, one core", nanoseconds, onSite(middlewares(), visitors, "/", timePerRequest)},
+			{"allocs", "Allocations per request", allocations, once(onSite(middlewares(), visitors, "/", allocsPerRequest))},
 		},
 	}
 }
@@ -74,12 +74,12 @@ func stintMiddleware(name string, limit stint.Limit) middleware {
 	}}
 }
 
-func eachMiddleware(figureOf func(*site) float64) []contender {
+func onSite(middlewares []middleware, clients int, path string, figureOf func(*site) float64) []contender {
 	var list []contender
-	for _, m := range middlewares() {
+	for _, m := range middlewares {
 		list = append(list, contender{m.name, m.ours, func(s scale) (float64, error) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-			site := newSite(s.of(visitors))
+			site := newSite(s.of(clients), path)
 			h, stop, err := m.open(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { site.served++ }))
 			if err != nil {
 				return 0, err
@@ -116,8 +116,8 @@ type site struct {
 	sent, served int
 }
 
-func newSite(clients int) *site {
-	s := &site{request: httptest.NewRequest(http.MethodGet, "/", nil), response: headerOnly{}}
+func newSite(clients int, path string) *site {
+	s := &site{request: httptest.NewRequest(http.MethodGet, path, nil), response: headerOnly{}}
 	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(clients) {
 		s.peers = append(s.peers, fmt.Sprintf("198.18.%d.%d:%d", i/256, i%256, 40_000+i))
 	}

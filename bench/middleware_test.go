@@ -8,7 +8,7 @@ import (
 
 func TestMiddlewaresLimitEachAddress(t *testing.T) {
 	for _, m := range middlewares() {
-		s := newSite(2)
+		s := newSite(2, "/")
 		h, stop, err := m.open(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.served++ }))
 		if err != nil {
 			t.Fatal(err)

@@ -25,7 +25,7 @@ import (
 const (
 	redisKeys    = 10_000
 	redisCallers = 64
-	floodLasts   = 3 * time.Second
+	floodLasts   = 2 * time.Second
 )
 
 func redisGroup() group {
@@ -38,7 +38,7 @@ func redisGroup() group {
 		modules: []string{"github.com/go-redis/redis_rate/v10", "github.com/ulule/limiter/v3", "github.com/redis/go-redis/v9"},
 		comparisons: []comparison{
 			{"callers-64", "64 callers", rate, onRedis(one, manyLimit, redisSpeed(redisCallers, 100_000))},
-			{"callers-1", "One caller", rate, onRedis(one, manyLimit, redisSpeed(1, 20_000))},
+			{"callers-1", "One caller", rate, onRedis(one, manyLimit, redisSpeed(1, 10_000))},
 			{"rules-3", "Three rules, 64 callers", rate, onRedis(three, manyLimit, redisSpeed(redisCallers, 40_000))},
 			{"flood", "Store calls under a refused flood", unit{format: "%.1f/s"}, onRedis(one, 1, redisFlood)},
 		},

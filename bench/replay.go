@@ -35,7 +35,7 @@ func replayGroup() group {
 	speed := func(lines int) []contender {
 		return []contender{{replayName, true, onLog(lines, timed(replayFile))}, {awkName, false, onLog(lines, timed(awkFile))}}
 	}
-	memory := func(lines int) []contender { return []contender{{replayName, true, onLog(lines, heapOfReplay)}} }
+	memory := func(lines int) []contender { return once([]contender{{replayName, true, onLog(lines, heapOfReplay)}}) }
 	return group{
 		name: "replay", title: "Replaying a Combined log of 10,000 clients",
 		comparisons: []comparison{

@@ -46,6 +46,14 @@ func (r result) cell(name string) string {
 	return cell
 }
 
+func footer(rounds int, peers []string) string {
+	text := fmt.Sprintf("Medians of %d rounds on %s.\n", rounds, machine())
+	if len(peers) > 0 {
+		text += "Peers: " + strings.Join(peers, ", ") + ".\n"
+	}
+	return text
+}
+
 func machine() string {
 	cpu := "an unnamed processor"
 	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it

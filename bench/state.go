@@ -27,7 +27,7 @@ func stateGroup() group {
 			{"stall-idle", "Longest with no save", milliseconds, eachState((*savedStore).stallWhileIdle)},
 			{"save", "Time to save", milliseconds, eachState((*savedStore).timeToSave)},
 			{"load", "Time to load", milliseconds, eachState((*savedStore).timeToLoad)},
-			{"size", "File", unit{format: "%.1f MB"}, eachState((*savedStore).megabytes)},
+			{"size", "File", unit{format: "%.1f MB"}, once(eachState((*savedStore).megabytes))},
 		},
 	}
 }
