@@ -31,7 +31,7 @@ func Redis(t T, extraArgs ...string) *Server {
 func redisProgram() string { return cmp.Or(os.Getenv("STINT_TEST_REDIS"), "redis-server") }
 
 func logged(text string) func(*Server) bool {
-	return func(s *Server) bool { return strings.Contains(s.log(), text) }
+	return func(s *Server) bool { return strings.Contains(s.Log(), text) }
 }
 
 // Do sends one command to a Redis server that needs no password, and returns
@@ -96,6 +96,6 @@ func readReply(r *bufio.Reader) (string, error) {
 func (s *Server) await(want string, command ...string) {
 	s.t.Helper()
 	if !eventually(func() bool { return strings.Contains(s.Do(command...), want) }) {
-		s.t.Fatalf("%s never answered %q to %v:\n%s", s.Addr, want, command, s.log())
+		s.t.Fatalf("%s never answered %q to %v:\n%s", s.Addr, want, command, s.Log())
 	}
 }

@@ -102,7 +102,7 @@ func (s *Server) launch() error {
 	s.cmd, s.exited, s.frozen = cmd, exited, false
 	if !eventually(func() bool { return !s.running() || s.kind.ready(s) }) || !s.running() {
 		s.Kill()
-		return fmt.Errorf("%s did not start on %s:\n%s", s.kind.program, s.Addr, s.log())
+		return fmt.Errorf("%s did not start on %s:\n%s", s.kind.program, s.Addr, s.Log())
 	}
 	return nil
 }
@@ -116,8 +116,8 @@ func (s *Server) running() bool {
 	}
 }
 
-// log returns what the server has printed since it last started.
-func (s *Server) log() string { return s.read("log") }
+// Log returns what the server has printed since it last started.
+func (s *Server) Log() string { return s.read("log") }
 
 // read returns a file of the server's directory, or "" until there is one.
 func (s *Server) read(name string) string {
