@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// A request that takes this long has hung.
+const patience = 15 * time.Second
+
+var client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+
+// A caller is one visitor, with an address and other keys of its own.
+type caller uint64
+
+// The first callers are regulars, who come again and again.
+const regulars = 16
+
+var strangers atomic.Uint64
+
+// stranger returns a caller that no proxy has seen.
+func stranger() caller { return caller(regulars + strangers.Add(1)) }
+
+func (c caller) String() string { return strconv.FormatUint(uint64(c), 36) }
+
+// address is in a /64 of its own.
+func (c caller) address() string {
+	var a [16]byte
+	binary.BigEndian.PutUint64(a[:], 0xfd<<56|uint64(c))
+	return netip.AddrFrom16(a).String()
+}
+
+// A call is one request, and the statuses that it may get.
+type call struct {
+	from         caller
+	target, body string
+	header       http.Header
+	may          []int
+}
+
+// visit is a call that every rule on /shop takes a key from.
+func visit(from, account caller, may ...int) call {
+	id := from.String()
+	return call{from: from, target: "/shop/" + id + "?item=" + id, may: may,
+		header: http.Header{"X-Account": {account.String()}, "Cookie": {"sid=" + id}}}
+}
+
+// open returns once the answer has begun.
+func (c call) open(ctx context.Context, p proxy) (*http.Response, error) {
+	method := http.MethodGet
+	if c.body != "" {
+		method = http.MethodPost
+	}
+	req, err := http.NewRequestWithContext(ctx, method, p.URL()+c.target, strings.NewReader(c.body))
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(req.Header, c.header)
+	req.Header.Set("X-Forwarded-For", c.from.address())
+	res, err := client.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("a request failed or hung: %w", err)
+	}
+	if !slices.Contains(c.may, res.StatusCode) {
+		res.Body.Close()
+		return nil, fmt.Errorf("%s %s got %d, and should get one of %v", method, req.URL, res.StatusCode, c.may)
+	}
+	return res, nil
+}
+
+// An answer is what the judge needs of a response.
+type answer struct {
+	status int
+	wait   time.Duration
+}
+
+// send reads the whole answer, or hangs up on one that the app holds.
+func (c call) send(ctx context.Context, p proxy) (answer, error) {
+	res, err := c.open(ctx, p)
+	if err != nil {
+		return answer{}, err
+	}
+	defer res.Body.Close()
+	if c.header.Get("X-Hold") == "" || res.StatusCode != http.StatusOK {
+		if _, err := io.Copy(io.Discard, res.Body); err != nil {
+			return answer{}, fmt.Errorf("the answer to %s failed or hung: %w", res.Request.URL, err)
+		}
+	}
+	seconds, _ := strconv.Atoi(res.Header.Get("Retry-After")) // none is no wait
+	return answer{res.StatusCode, time.Duration(seconds) * time.Second}, nil
+}

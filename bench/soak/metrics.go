@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A series is how some lines of /metrics start. Its figure is their sum.
+type series string
+
+const (
+	heapGoal    series = "go_memstats_next_gc_bytes" // follows the live heap, without the sawtooth of garbage
+	resident    series = "process_resident_memory_bytes"
+	goroutines  series = "go_goroutines"
+	openFiles   series = "process_open_fds"
+	held        series = "stint_keys " // the space leaves out stint_keys_dropped_total
+	dropped     series = "stint_keys_dropped_total"
+	degraded    series = "stint_degraded_decisions_total"
+	reloaded    series = `stint_reloads_total{result="succeeded"}`
+	notReloaded series = `stint_reloads_total{result="failed"}`
+)
+
+var watched = []series{heapGoal, resident, goroutines, openFiles, held, dropped, degraded, reloaded, notReloaded}
+
+// A sample is the figures of every proxy at one point of the run.
+type sample struct {
+	progress float64
+	proxies  []map[series]float64
+}
+
+func (j *judge) sample(ctx context.Context) (sample, error) {
+	s := sample{progress: j.traffic.progress()}
+	for _, p := range j.proxies {
+		figures, err := p.scrape(ctx)
+		if err != nil {
+			return s, fmt.Errorf("reading the metrics of %s: %w", p.Addr, err)
+		}
+		if figures[held] > float64(j.maxKeys) {
+			return s, fmt.Errorf("%s holds %.0f keys under a cap of %d", p.Addr, figures[held], j.maxKeys)
+		}
+		s.proxies = append(s.proxies, figures)
+	}
+	return s, nil
+}
+
+func (p proxy) scrape(ctx context.Context) (map[series]float64, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.admin+"/metrics", nil)
+	if err != nil {
+		return nil, err
+	}
+	res, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	figures := map[series]float64{}
+	lines := bufio.NewScanner(res.Body)
+	for lines.Scan() {
+		line := lines.Text()
+		i := slices.IndexFunc(watched, func(s series) bool { return strings.HasPrefix(line, string(s)) })
+		if i < 0 || strings.Contains(line, `rule="brief-`) { // whose series end at each reload
+			continue
+		}
+		value, err := strconv.ParseFloat(line[strings.LastIndexByte(line, ' ')+1:], 64)
+		if err != nil {
+			return nil, err
+		}
+		figures[watched[i]] += value
+	}
+	if lines.Err() == nil && len(figures) < len(watched) {
+		return nil, fmt.Errorf("%s, with only %v", res.Status, figures)
+	}
+	return figures, lines.Err()
+}
+
+func (s sample) sum(of series) (total float64) {
+	for _, figures := range s.proxies {
+		total += figures[of]
+	}
+	return total
+}
+
+func (s sample) String() string {
+	return fmt.Sprintf("in all: %.0f keys held, %.0f MB resident, %.0f goroutines", s.sum(held), s.sum(resident)/1e6, s.sum(goroutines))
+}
+
+// A history holds a sample from each healthy round.
+type history []sample
+
+var errTooShort = errors.New("the run was too short to judge; raise -for, or lower -calm")
+
+// A figure has levelled off if its median over the last 30% of the run is within
+// a tenth, and some slack, of that over the 30% before. A steady leak adds over half.
+var levels = []struct {
+	title       string
+	of          series
+	unit, slack float64
+}{
+	{"heap goal, MB", heapGoal, 1e6, 4},
+	{"resident, MB", resident, 1e6, 8},
+	{"goroutines", goroutines, 1, 50},
+	{"open files", openFiles, 1, 50},
+}
+
+// levelOff prints those medians for each proxy, and names the figures that grew.
+func (h history) levelOff(out io.Writer) error {
+	middle, end := h.between(0.4, 0.7), h.between(0.7, 1)
+	if len(middle) < 3 || len(end) < 3 {
+		return errTooShort
+	}
+	var errs []error
+	for _, l := range levels {
+		fmt.Fprintf(out, "%-14s", l.title)
+		for i := range h[0].proxies {
+			was, is := middle.median(i, l.of)/l.unit, end.median(i, l.of)/l.unit
+			fmt.Fprintf(out, "  %5.0f → %-5.0f", was, is)
+			if is > was*1.1+l.slack {
+				errs = append(errs, fmt.Errorf("%s of proxy %d did not level off", l.of, i+1))
+			}
+		}
+		fmt.Fprintln(out)
+	}
+	return errors.Join(errs...)
+}
+
+func (h history) between(from, to float64) history {
+	return slices.DeleteFunc(slices.Clone(h), func(s sample) bool { return s.progress <= from || s.progress > to })
+}
+
+func (h history) median(proxy int, of series) float64 {
+	values := make([]float64, len(h))
+	for i, s := range h {
+		values[i] = s.proxies[proxy][of]
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
