@@ -7,7 +7,7 @@ import (
 )
 
 // A Check is one limiter's rule on one key, for [AllowAll] or [WaitAll] to
-// decide. Its methods return a changed copy.
+// decide. Get one from [Limiter.For]. Its methods return a changed copy.
 type Check engine.Check
 
 // For returns a check of cost 1 on key.
@@ -28,13 +28,13 @@ func Key(parts ...string) string { return engine.Key(parts...) }
 func (c Check) Cost(units int64) Check { return Check(engine.Check(c).WithCost(units)) }
 
 // Unlimited exempts a check from its rule, when given to [Check.Limit].
-const Unlimited = engine.Unlimited
+const Unlimited int64 = engine.Unlimited
 
 // Limit gives this check another N, such as that of a customer's plan. It
 // applies to the units already spent.
 func (c Check) Limit(n int64) Check { return Check(engine.Check(c).WithN(n)) }
 
-// Burst gives this check of a [Bucket] another burst.
+// Burst gives this check of a [Bucket] another burst. Other limits ignore it.
 func (c Check) Burst(burst int64) Check { return Check(engine.Check(c).WithBurst(burst)) }
 
 // Value sets what a [Distinct] limit counts.

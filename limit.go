@@ -14,7 +14,7 @@ import (
 type Limit struct{ limit algo.Limit }
 
 // Forever is the period of a limit that never gives room back.
-const Forever = algo.Forever
+const Forever time.Duration = algo.Forever
 
 // Sliding admits at most n in any span of the period.
 //

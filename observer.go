@@ -54,7 +54,7 @@ func (r Result) String() string { return store.Result(r).String() }
 // be called at any time. It fails only if s is nil.
 func Observe(s Store, o Observer) error {
 	if store.BackendOf(s) == nil {
-		return errors.New("stint: no store was given")
+		return errors.New("no store was given")
 	}
 	store.HookOf(s).Observe(&observer{o})
 	return nil

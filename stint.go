@@ -29,12 +29,12 @@ import (
 	"github.com/stint/stint/internal/store"
 )
 
-// A Store keeps count. The stores are those of this module, such as memstore's;
-// other packages cannot implement one.
-type Store = store.Store
+// A Store keeps count. Get one from package memstore, redisstore or memcachestore;
+// no other can implement it.
+type Store interface{ store.Store }
 
 // A Limiter enforces one rule on any number of keys. It is safe for concurrent
-// use, and needs no closing.
+// use, and needs no closing. Get one from [New].
 type Limiter engine.Limiter
 
 // New returns a limiter that keeps count in s.
@@ -49,12 +49,12 @@ func New(s Store, name string, limit Limit, options ...Option) (*Limiter, error)
 			continue
 		}
 		if err := option.apply(&rule); err != nil {
-			return nil, fmt.Errorf("stint: rule %q: %w", name, err)
+			return nil, fmt.Errorf("rule %q: %w", name, err)
 		}
 	}
 	l, err := engine.New(s, rule)
 	if err != nil {
-		return nil, fmt.Errorf("stint: rule %q: %w", name, err)
+		return nil, fmt.Errorf("rule %q: %w", name, err)
 	}
 	return (*Limiter)(l), nil
 }

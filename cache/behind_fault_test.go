@@ -24,9 +24,9 @@ func TestMistakesInSettingUpWriteBehind(t *testing.T) {
 		"is empty":            cache.QueueFile(""),
 		"needs a Redis store": cache.QueueStream(r.fleet[0]),
 		"needs a Redis":       cache.QueueStream(nil),
-		"MaxQueued":           cache.MaxQueued(0),
+		"MaxQueued":           cache.MaxQueued(-1),
 		"BatchSize":           cache.BatchSize(1001),
-		"SaveTimeout":         cache.SaveTimeout(0),
+		"SaveTimeout":         cache.SaveTimeout(-1),
 	} {
 		if _, err := r.cache.WriteBehind(r.db.save, option); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

@@ -55,22 +55,23 @@ func QueueStream(redis stint.Store) BehindOption {
 	}}
 }
 
-// MaxQueued bounds the keys that have an unsaved write, parked or not. The default is
-// 1,000,000.
+// MaxQueued bounds the keys that have an unsaved write, parked or not. The default,
+// which zero also gives, is 1,000,000.
 func MaxQueued(n int) BehindOption {
 	return BehindOption{func(c *behindConfig) { c.maxQueued = n }}
 }
 
 const maxBatchSize = 1000
 
-// BatchSize bounds the writes in one call of the save function. It is from 1 to 1,000,
-// and by default 256. A batch also ends once its values reach 4 MiB.
+// BatchSize bounds the writes in one call of the save function. It is at most 1,000.
+// The default, which zero also gives, is 256. A batch also ends once its values reach
+// 4 MiB.
 func BatchSize(n int) BehindOption {
 	return BehindOption{func(c *behindConfig) { c.BatchSize = n }}
 }
 
-// SaveTimeout is when the context of a call of the save function ends. The default is
-// 30s.
+// SaveTimeout is when the context of a call of the save function ends. The default,
+// which zero also gives, is 30s.
 func SaveTimeout(d time.Duration) BehindOption {
 	return BehindOption{func(c *behindConfig) { c.Timeout = d }}
 }
@@ -82,13 +83,14 @@ func SaveLogger(logger *slog.Logger) BehindOption {
 }
 
 func configureBehind(name string, options []BehindOption) (behindConfig, error) {
-	c := behindConfig{Config: drain.Config{BatchSize: 256, Timeout: 30 * time.Second}, maxQueued: 1_000_000}
+	var c behindConfig
 	QueueFile("stint-" + url.QueryEscape(name) + ".queue").apply(&c)
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c)
 		}
 	}
+	c.maxQueued, c.BatchSize, c.Timeout = cmp.Or(c.maxQueued, 1_000_000), cmp.Or(c.BatchSize, 256), cmp.Or(c.Timeout, 30*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("cache", name)
 	switch {
 	case c.maxQueued < 1:

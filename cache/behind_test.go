@@ -268,7 +268,7 @@ func refusedWrites(r rig) {
 }
 
 func closeDrains(r rig) {
-	b := r.start(cache.BatchSize(3))
+	b := r.start(cache.BatchSize(3), cache.MaxQueued(0), cache.SaveTimeout(0))
 	var mu sync.Mutex
 	want := map[string]string{}
 	atOnce(8, func(writer int) {

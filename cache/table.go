@@ -29,5 +29,5 @@ func openTable(s stint.Store, what, name string, maxBytes int64) (kv.Table, erro
 			return memcachekv.Open(server, backend.Space(title)), nil
 		}
 	}
-	return nil, fmt.Errorf("the %s %q needs a store, such as memstore.New()", what, name)
+	return nil, fmt.Errorf("%s %q: no store was given", what, name)
 }

@@ -33,10 +33,12 @@ type Interceptor struct {
 //
 // Limit, the keys and the options panic at once on a mistake in wiring, such as
 // a nil limiter. No call can make them panic.
-func Limit(limiter *stint.Limiter, key Key, opts ...Option) *Interceptor {
+func Limit(limiter *stint.Limiter, key Key, options ...Option) *Interceptor {
 	c := &config{rules: []*rule{newRule(limiter, key)}}
-	for _, opt := range opts {
-		opt.apply(c)
+	for _, option := range options {
+		if option != nil {
+			option.apply(c)
+		}
 	}
 	clients, err := clientip.New(c.clients)
 	must(err)

@@ -38,20 +38,26 @@ func newRule(limiter *stint.Limiter, key Key) *rule {
 type Option interface{ apply(*config) }
 
 // A RuleOption adjusts one limiter: the first argument of [Limit] or [And].
-type RuleOption func(*rule)
+type RuleOption struct{ adjust func(*rule) }
 
 type setting func(*config)
 
-func (o RuleOption) apply(c *config) { o(c.rules[0]) }
+func (o RuleOption) applyTo(r *rule) {
+	if o.adjust != nil {
+		o.adjust(r)
+	}
+}
+
+func (o RuleOption) apply(c *config) { o.applyTo(c.rules[0]) }
 func (o setting) apply(c *config)    { o(c) }
 
 // And adds another limiter, all or nothing: if one refuses, none is spent.
 // Chained interceptors decide one after the other instead, so the first has
 // spent by the time the second refuses.
-func And(limiter *stint.Limiter, key Key, opts ...RuleOption) Option {
+func And(limiter *stint.Limiter, key Key, options ...RuleOption) Option {
 	added := newRule(limiter, key)
-	for _, opt := range opts {
-		opt(added)
+	for _, option := range options {
+		option.applyTo(added)
 	}
 	return setting(func(c *config) { c.rules = append(c.rules, added) })
 }
@@ -74,30 +80,30 @@ func Only(method string, more ...string) RuleOption {
 // Except leaves the limiter out for the calls that skip picks, besides any that
 // [Only] or another Except leaves out.
 func Except(skip func(context.Context, Call) bool) RuleOption {
-	return func(r *rule) {
+	return RuleOption{func(r *rule) {
 		if skip == nil {
 			return
 		}
 		earlier := r.spec.Code.Except
 		r.spec.Code.Except = func(req *http.Request) bool { return earlier != nil && earlier(req) || skip(callOf(req)) }
-	}
+	}}
 }
 
 // Cost says what a call spends. Anything below 1 costs 1, so that a client who
 // names the amount cannot get in free.
 func Cost(cost func(context.Context, Call) int64) RuleOption {
-	return func(r *rule) {
+	return RuleOption{func(r *rule) {
 		if cost != nil {
 			r.spec.Code.Cost = func(req *http.Request) int64 { return cost(callOf(req)) }
 		}
-	}
+	}}
 }
 
 // Override adjusts the check made for a call, such as to give a customer's plan
 // another N. If that leaves the check invalid, the mistake is logged and the
 // call gets Internal.
 func Override(adjust func(context.Context, Call, stint.Check) stint.Check) RuleOption {
-	return func(r *rule) {
+	return RuleOption{func(r *rule) {
 		if adjust == nil {
 			return
 		}
@@ -105,7 +111,7 @@ func Override(adjust func(context.Context, Call, stint.Check) stint.Check) RuleO
 			ctx, call := callOf(req)
 			return engine.Check(adjust(ctx, call, stint.Check(c)))
 		}
-	}
+	}}
 }
 
 // Distinct says where to read the value that a limiter of distinct values counts.
@@ -114,7 +120,7 @@ func Distinct(value Key) RuleOption {
 	if len(value.parts) != 1 {
 		panic("grpclimit: Distinct needs a key of one part; join several in ByFunc, with stint.Key")
 	}
-	return func(r *rule) { r.spec.Distinct = &value.parts[0] }
+	return RuleOption{func(r *rule) { r.spec.Distinct = &value.parts[0] }}
 }
 
 // Missing says what happens when a part of a key is absent.
@@ -129,7 +135,7 @@ const (
 
 // OnMissing says what a call without a part of its key gets.
 func OnMissing(answer Missing) RuleOption {
-	return func(r *rule) { r.spec.OnMissing = rules.OnMissing(answer) }
+	return RuleOption{func(r *rule) { r.spec.OnMissing = rules.OnMissing(answer) }}
 }
 
 // Count counts only the calls that end with one of the codes. Each call spends
@@ -137,13 +143,13 @@ func OnMissing(answer Missing) RuleOption {
 // outrun the count. Only a counted call starts a lock-out. A call that is
 // cancelled, passes its deadline or panics is not refunded.
 func Count(code codes.Code, more ...codes.Code) RuleOption {
-	return func(r *rule) { r.spec.Count = endingWith(code, more) }
+	return RuleOption{func(r *rule) { r.spec.Count = endingWith(code, more) }}
 }
 
 // ResetOn clears the key after a call that ends with one of the codes, such as
 // a successful login. A code that [Count] lists too is counted.
 func ResetOn(code codes.Code, more ...codes.Code) RuleOption {
-	return func(r *rule) { r.spec.ResetOn = endingWith(code, more) }
+	return RuleOption{func(r *rule) { r.spec.ResetOn = endingWith(code, more) }}
 }
 
 func endingWith(code codes.Code, more []codes.Code) rules.Outcomes {

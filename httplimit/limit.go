@@ -25,12 +25,14 @@ import (
 // request. The count belongs to the limiter: one limiter round two handlers is
 // one counter, unless the key includes [ByRoute].
 //
-// Like [http.Handle], Limit and the keys panic at once on a mistake in wiring,
-// such as a nil limiter. No request can make them panic.
-func Limit(limiter *stint.Limiter, key Key, opts ...Option) func(http.Handler) http.Handler {
+// Like [http.Handle], Limit, the keys and the options panic at once on a mistake
+// in wiring, such as a nil limiter. No request can make them panic.
+func Limit(limiter *stint.Limiter, key Key, options ...Option) func(http.Handler) http.Handler {
 	c := &config{rules: []*rule{newRule(limiter, key)}}
-	for _, opt := range opts {
-		opt.apply(c)
+	for _, option := range options {
+		if option != nil {
+			option.apply(c)
+		}
 	}
 	set, err := c.compile()
 	must(err)

@@ -143,6 +143,8 @@ func TestExceptAllowAndDeny(t *testing.T) {
 	w := newWorld(t)
 	h := httplimit.Limit(w.perMinute("none", 0), httplimit.ByIP,
 		httplimit.Except(func(r *http.Request) bool { return r.Method == http.MethodOptions }),
+		httplimit.Except(func(r *http.Request) bool { return r.Method == http.MethodTrace }), // adds to the first
+		httplimit.RuleOption{}, httplimit.PolicyOption{}, nil, // do nothing
 		httplimit.Allow(netip.MustParsePrefix("203.0.113.0/24")),
 		httplimit.Deny(netip.MustParsePrefix("203.0.113.7/32")))(app)
 	w.expect(h, get("/"), 429)

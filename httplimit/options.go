@@ -17,51 +17,70 @@ import (
 type Option interface{ apply(*config) }
 
 // A RuleOption adjusts one limiter: the first argument of [Limit] or [And].
-type RuleOption func(*rule)
+type RuleOption struct{ adjust func(*rule) }
 
 // A PolicyOption is an Option that [Policy] takes too, because no file can say it.
-type PolicyOption func(*config)
+type PolicyOption struct{ adjust func(*config) }
 
 type setting func(*config)
 
-func (o RuleOption) apply(c *config)   { o(c.rules[0]) }
-func (o PolicyOption) apply(c *config) { o(c) }
-func (o setting) apply(c *config)      { o(c) }
+func (o RuleOption) applyTo(r *rule) {
+	if o.adjust != nil {
+		o.adjust(r)
+	}
+}
+
+func (o RuleOption) apply(c *config) { o.applyTo(c.rules[0]) }
+
+func (o PolicyOption) apply(c *config) {
+	if o.adjust != nil {
+		o.adjust(c)
+	}
+}
+
+func (o setting) apply(c *config) { o(c) }
 
 // And adds another limiter, all or nothing: if one refuses, none is spent.
 // Nested middlewares decide one after the other instead, so the outer one has
 // spent by the time the inner one refuses.
-func And(limiter *stint.Limiter, key Key, opts ...RuleOption) Option {
+func And(limiter *stint.Limiter, key Key, options ...RuleOption) Option {
 	added := newRule(limiter, key)
-	for _, opt := range opts {
-		opt(added)
+	for _, option := range options {
+		option.applyTo(added)
 	}
 	return setting(func(c *config) { c.rules = append(c.rules, added) })
 }
 
-// Except leaves the limiter out for the requests that skip picks.
+// Except leaves the limiter out for the requests that skip picks, besides any
+// that another Except leaves out.
 func Except(skip func(*http.Request) bool) RuleOption {
-	return func(r *rule) { r.spec.Code.Except = skip }
+	return RuleOption{func(r *rule) {
+		if earlier := r.spec.Code.Except; earlier == nil {
+			r.spec.Code.Except = skip
+		} else if skip != nil {
+			r.spec.Code.Except = func(req *http.Request) bool { return earlier(req) || skip(req) }
+		}
+	}}
 }
 
 // Cost says what a request spends. Anything below 1 costs 1, so that a client
 // who names the amount cannot get in free.
 func Cost(cost func(*http.Request) int64) RuleOption {
-	return func(r *rule) { r.spec.Code.Cost = cost }
+	return RuleOption{func(r *rule) { r.spec.Code.Cost = cost }}
 }
 
 // Override adjusts the check made for a request, such as to give a customer's
 // plan another N. If that leaves the check invalid, the mistake is logged and
 // the request gets 500.
 func Override(adjust func(*http.Request, stint.Check) stint.Check) RuleOption {
-	return func(r *rule) {
+	return RuleOption{func(r *rule) {
 		if adjust == nil {
 			return
 		}
 		r.spec.Code.Override = func(req *http.Request, c engine.Check) engine.Check {
 			return engine.Check(adjust(req, stint.Check(c)))
 		}
-	}
+	}}
 }
 
 // Distinct says where to read the value that a limiter of distinct values counts.
@@ -70,7 +89,7 @@ func Distinct(value Key) RuleOption {
 	if len(value.parts) != 1 {
 		panic("httplimit: Distinct needs a key of one part; join several in ByFunc, with stint.Key")
 	}
-	return func(r *rule) { r.spec.Distinct = &value.parts[0] }
+	return RuleOption{func(r *rule) { r.spec.Distinct = &value.parts[0] }}
 }
 
 // Missing says what happens when a part of a key is absent or invalid.
@@ -85,36 +104,36 @@ const (
 
 // OnMissing says what a request without a part of its key gets.
 func OnMissing(answer Missing) RuleOption {
-	return func(r *rule) { r.spec.OnMissing = rules.OnMissing(answer) }
+	return RuleOption{func(r *rule) { r.spec.OnMissing = rules.OnMissing(answer) }}
 }
 
-// An Outcome picks responses by their final status and their header.
-type Outcome func(status int, header http.Header) bool
+// Outcomes picks responses by their final status and their header.
+type Outcomes func(status int, header http.Header) bool
 
 // Status picks the responses with one of the statuses.
-func Status(statuses ...int) Outcome {
+func Status(statuses ...int) Outcomes {
 	statuses = slices.Clone(statuses)
 	return func(status int, _ http.Header) bool { return slices.Contains(statuses, status) }
 }
 
 // StatusRange picks the responses with a status from low to high, both included.
-func StatusRange(low, high int) Outcome {
+func StatusRange(low, high int) Outcomes {
 	return func(status int, _ http.Header) bool { return low <= status && status <= high }
 }
 
-// Count counts only the requests that end in outcome. Each request spends
-// before the handler runs and is refunded afterwards, so parallel guesses
+// Count counts only the requests that end in one of the outcomes. Each request
+// spends before the handler runs and is refunded afterwards, so parallel guesses
 // cannot outrun the count. Only a counted outcome starts a lock-out. A client
 // that hangs up is not refunded, nor is a request whose handler panics before
 // it has answered.
-func Count(outcome Outcome) RuleOption {
-	return func(r *rule) { r.spec.Count.Func = outcome }
+func Count(outcomes Outcomes) RuleOption {
+	return RuleOption{func(r *rule) { r.spec.Count.Func = outcomes }}
 }
 
-// ResetOn clears the key after outcome, such as a successful login. A response
-// that [Count] picks too is counted.
-func ResetOn(outcome Outcome) RuleOption {
-	return func(r *rule) { r.spec.ResetOn.Func = outcome }
+// ResetOn clears the key after one of the outcomes, such as a successful login.
+// A response that [Count] picks too is counted.
+func ResetOn(outcomes Outcomes) RuleOption {
+	return RuleOption{func(r *rule) { r.spec.ResetOn.Func = outcomes }}
 }
 
 // TrustedProxies names the proxies whose forwarding header is believed. The
@@ -171,7 +190,7 @@ func Headers(dialect Dialect) Option {
 // It is needed only when the middleware neither sits inside an
 // [http.ServeMux] nor wraps one directly.
 func Route(pattern func(*http.Request) string) PolicyOption {
-	return func(c *config) { c.gate.Route = pattern }
+	return PolicyOption{func(c *config) { c.gate.Route = pattern }}
 }
 
 // A Refusal says why a request was turned away.
@@ -189,7 +208,7 @@ type Refusal struct {
 // OnRefusal has write answer every request that is turned away. The limit
 // headers and Retry-After are already set; the status and body are up to write.
 func OnRefusal(write func(http.ResponseWriter, *http.Request, Refusal)) PolicyOption {
-	return func(c *config) {
+	return PolicyOption{func(c *config) {
 		if write == nil {
 			return
 		}
@@ -205,5 +224,5 @@ func OnRefusal(write func(http.ResponseWriter, *http.Request, Refusal)) PolicyOp
 			}
 			write(w, r, refusal)
 		}
-	}
+	}}
 }

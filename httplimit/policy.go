@@ -10,24 +10,27 @@ import (
 	"github.com/stint/stint/internal/rules"
 )
 
-// Rules is a *policy.Policy. It has a name here so that programs without a
-// policy file compile no parser for one.
-type Rules = rules.Policy
+// A LoadedPolicy is a *policy.Policy, and nothing else can be one. It has a name
+// here so that programs without a policy file compile no parser for one.
+type LoadedPolicy interface{ rules.Policy }
 
 // Policy returns middleware that enforces a policy, keeping count in store.
 // Wrap it round a whole mux: a rule keyed [ip, route] then gives each of the
 // mux's patterns its own count for each client.
-func Policy(store stint.Store, policy Rules, opts ...PolicyOption) (func(http.Handler) http.Handler, error) {
-	if store == nil || policy == nil || reflect.ValueOf(policy).IsZero() || rules.SpecOf(policy) == nil {
-		return nil, errors.New("httplimit: Policy needs a store and a loaded policy")
+func Policy(store stint.Store, policy LoadedPolicy, options ...PolicyOption) (func(http.Handler) http.Handler, error) {
+	if policy == nil || reflect.ValueOf(policy).IsZero() || rules.SpecOf(policy) == nil {
+		return nil, errors.New("no policy was given")
+	}
+	if store == nil {
+		return nil, errors.New("no store was given")
 	}
 	set, err := rules.Compile(rules.SpecOf(policy), store)
 	if err != nil {
 		return nil, err
 	}
 	var c config
-	for _, opt := range opts {
-		opt(&c)
+	for _, option := range options {
+		option.apply(&c)
 	}
 	return gate.New(set, c.gate).Wrap, nil
 }

@@ -99,7 +99,7 @@ rules: [{name: sms, key: body.phone, limit: 1/minute}]
 }
 
 func TestPolicyNeedsAPolicy(t *testing.T) {
-	for _, p := range []httplimit.Rules{nil, &policy.Policy{}, (*policy.Policy)(nil)} {
+	for _, p := range []httplimit.LoadedPolicy{nil, &policy.Policy{}, (*policy.Policy)(nil)} {
 		if _, err := httplimit.Policy(newWorld(t).store, p); err == nil {
 			t.Errorf("%#v was accepted", p)
 		}

@@ -21,29 +21,31 @@ import (
 
 type handle = store.Handle
 
-// A Store is a stint.Store on memcached. It is safe for concurrent use, and any
+// A Store is a stint.Store in memcached. It is safe for concurrent use, and any
 // number of limiters may share it.
 type Store struct {
 	handle
 	guard *remote.Guard
 }
 
-// An Option changes how Open sets up a store.
+// An Option changes how [Open] sets up a store.
 type Option struct{ apply func(*remote.Config) }
 
-// Prefix starts every stored name, so that several sites can share the servers.
-// The default is "stint".
+// Prefix starts the name of every stored key, which keeps apart the programs that
+// share a server. It is up to 100 letters, digits and _ . : / @ -. The default
+// is "stint".
 func Prefix(prefix string) Option {
 	return Option{func(c *remote.Config) { c.Prefix = prefix }}
 }
 
-// Secret keys the hash that hides keys from whoever reads the store. Instances
-// share counts only if they share it. The default is $STINT_SECRET.
+// Secret is what keys are hashed under, so that the server never sees one. All
+// instances need the same. The default is the environment's STINT_SECRET.
 func Secret(secret string) Option {
 	return Option{func(c *remote.Config) { c.Secret = secret }}
 }
 
-// Timeout bounds each call to a server. The default is 250ms.
+// Timeout bounds each call to a server, and each try to connect. It is at least
+// 1ms. The default, which zero also gives, is 250ms.
 func Timeout(d time.Duration) Option {
 	return Option{func(c *remote.Config) { c.Timeout = d }}
 }
@@ -54,8 +56,8 @@ func Logger(logger *slog.Logger) Option {
 	return Option{func(c *remote.Config) { c.Logger = logger }}
 }
 
-// MaxLocalKeys bounds how many keys are counted in memory while a server is
-// down. The default, which zero or less also gives, is 1,000,000.
+// MaxLocalKeys bounds the keys that are counted in this process while a server
+// fails. The default, which zero or less also gives, is 1,000,000.
 func MaxLocalKeys(n int) Option {
 	return Option{func(c *remote.Config) { c.MaxKeys = n }}
 }

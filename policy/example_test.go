@@ -7,20 +7,6 @@ import (
 )
 
 func ExampleParse() {
-	p, err := policy.Parse("policy.yaml", []byte(`
-rules:
-  - {name: everyone, key: ip, limit: 100/minute}
-  - {name: login, match: {path: /login}, key: ip, limit: 5/15m}
-`))
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	fmt.Println(p.RuleNames())
-	// Output: [everyone login]
-}
-
-func ExampleErrors() {
 	_, err := policy.Parse("policy.yaml", []byte(`rules:
   - name: login
     match: {method: PSOT}

@@ -43,16 +43,6 @@ func Parse(name string, data []byte) (*Policy, error) {
 	return nil, errs
 }
 
-// RuleNames returns the names of the rules, in the order of the file.
-func (p *Policy) RuleNames() []string {
-	spec := rules.SpecOf(p)
-	names := make([]string, len(spec.Rules))
-	for i := range spec.Rules {
-		names[i] = spec.Rules[i].Name
-	}
-	return names
-}
-
 // An Error is one mistake in a policy.
 type Error struct {
 	File         string
@@ -75,4 +65,13 @@ func (e Errors) Error() string {
 		lines[i] = e[i].Error()
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Unwrap lets [errors.As] find the first [Error].
+func (e Errors) Unwrap() []error {
+	errs := make([]error, len(e))
+	for i := range e {
+		errs[i] = e[i]
+	}
+	return errs
 }

@@ -53,6 +53,9 @@ func TestLoadErrors(t *testing.T) {
 	if errs, _ := errors.AsType[policy.Errors](err); len(errs) != 2 || errs[0].File != path || errs[0].Line != 1 || errs[1].Line != 2 {
 		t.Errorf("two mistakes: got %v", err)
 	}
+	if first, _ := errors.AsType[policy.Error](err); first.Line != 1 {
+		t.Errorf("the first mistake: got %+v", first)
+	}
 
 	write(t, path, []byte("rules: []\n"+strings.Repeat("#", 5<<20)))
 	if _, err := policy.Load(path); err == nil || !strings.Contains(err.Error(), "larger than") {

@@ -31,7 +31,7 @@ type Store struct {
 	guard *remote.Guard
 }
 
-// An Option changes how a store is set up.
+// An Option changes how [Open] or [New] sets up a store.
 type Option struct{ apply func(*remote.Config) }
 
 // Prefix starts the name of every stored key, which keeps apart the programs that
@@ -48,7 +48,7 @@ func Secret(secret string) Option {
 }
 
 // Timeout bounds each call to a server, and each try to connect. It is at least
-// 1ms. The default is 250ms.
+// 1ms. The default, which zero also gives, is 250ms.
 func Timeout(d time.Duration) Option {
 	return Option{func(c *remote.Config) { c.Timeout = d }}
 }
@@ -107,7 +107,7 @@ func Open(url string, options ...Option) (*Store, error) {
 // not have a ConnLifetime, since rueidis then resends calls that may have run.
 func New(client rueidis.Client, options ...Option) (*Store, error) {
 	if client == nil {
-		return nil, errors.New("a Redis store needs a client, and was given nil")
+		return nil, errors.New("no client was given")
 	}
 	config, err := configure(options)
 	if err != nil {
