@@ -30,7 +30,7 @@ func Decode(stored []byte) Record {
 		return Record{}
 	}
 	b, ok := bytes.CutPrefix(stored, []byte(mark))
-	if !ok || len(stored) < headerSize || bits.OnesCount8(b[0]) > 1 {
+	if !ok || len(stored) < headerSize || bits.OnesCount8(b[0]) > 1 || Kind(b[0]).Is(Absent|Foreign) {
 		return Record{Entry: Entry{Kind: Foreign}, Expires: Never}
 	}
 	if b[0] == 0 { // the zero Record

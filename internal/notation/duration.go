@@ -44,7 +44,7 @@ var units = func() map[string]unit {
 var (
 	term  = regexp.MustCompile(`^(\d+(?:\.\d+)?|\.\d+)([a-z]+)`)
 	digit = regexp.MustCompile(`^[\d.]+$`)
-	gap   = regexp.MustCompile(`\d[\s\pZ]+\d`) // squeezing it would join two numbers
+	gap   = regexp.MustCompile(`\d[\s\v\x85\pZ]+\d`) // squeezing it would join two numbers
 
 	errGap    = errors.New("it has a space inside a number; remove it")
 	errVaries = errors.New("months and years vary in length, so only the calendar algorithm has them; write days, such as 30d or 365d")

@@ -41,13 +41,15 @@ func (r Record) Encode() []byte {
 
 // Decode is the reverse of Encode. The record's value is part of data.
 func Decode(key string, data []byte) (Record, error) {
-	if len(data) < headerBytes || data[0] != format || data[kindAt] != kindSet && data[kindAt] != kindDelete {
+	isSet := len(data) >= headerBytes && data[kindAt] == kindSet
+	isDelete := len(data) == headerBytes && data[kindAt] == kindDelete
+	if !isSet && !isDelete || data[0] != format {
 		return Record{}, fmt.Errorf("%w: one of its records starts with %x", ErrFormat, data[:min(len(data), kindAt+1)])
 	}
 	return Record{
 		Key:     key,
 		Value:   data[headerBytes:],
-		Deleted: data[kindAt] == kindDelete,
+		Deleted: isDelete,
 		Version: int64(binary.BigEndian.Uint64(data[versionAt:])),
 	}, nil
 }

@@ -28,7 +28,7 @@ var (
 	}
 )
 
-func mustSeal(t *testing.T, secret, scope string) *seal {
+func mustSeal(t testing.TB, secret, scope string) *seal {
 	t.Helper()
 	s, err := newSeal(secret, scope)
 	if err != nil {

@@ -26,7 +26,7 @@ elseif type(header) == 'string' and #header == SIZE then
   local mark, k, i, h, l = struct.unpack(HEADER, header)
   if mark == MARK and k == 0 then
     held = ABSENT
-  elseif mark == MARK and bit.band(k, k - 1) == 0 then
+  elseif mark == MARK and bit.band(k, k - 1) == 0 and ABSENT < k and k < FOREIGN then
     held, heldID, heldHigh, heldLow = k, i, h, l
   end
 end
