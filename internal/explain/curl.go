@@ -29,7 +29,7 @@ type Curl struct {
 // Request returns the request that c describes. An error repeats none of its
 // text, which may hold a token.
 func (c *Curl) Request() (r policyfile.Request, err error) {
-	target := c.URL
+	target, _, _ := strings.Cut(c.URL, "#") // curl sends no fragment
 	if host, _, _ := strings.Cut(target, "/"); host != "" && host != "*" && !strings.Contains(target, "://") {
 		target = "http://" + target
 	}

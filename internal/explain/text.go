@@ -34,8 +34,9 @@ func Value(v rules.Value) string {
 	return quote(v.Part.Source, v.Text)
 }
 
-// Target shows a URL without its login and query, which may hold secrets.
+// Target shows a URL without its login, query and fragment, which may hold secrets.
 func Target(target string) string {
+	target, _, _ = strings.Cut(target, "#")
 	host, path, query := urlpath.SplitTarget(target)
 	if query != "" {
 		path += "?..."

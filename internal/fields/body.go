@@ -9,6 +9,8 @@ import (
 	"math"
 	"net/http"
 	"strings"
+
+	"github.com/stint/stint/internal/budget"
 )
 
 // Types is a set of the media types that carry fields.
@@ -50,7 +52,8 @@ type Body struct {
 
 // NewBody undoes a gzip or deflate Content-Encoding. It returns ErrTooLarge if
 // the body is over limit before or after, and ErrUnreadable for any other encoding.
-func NewBody(sent string, header http.Header, limit int64) (Body, error) {
+// What it unpacks is charged to account, which may be nil.
+func NewBody(sent string, header http.Header, limit int64, account *budget.Account) (Body, error) {
 	if int64(len(sent)) > limit {
 		return Body{}, ErrTooLarge
 	}
@@ -64,7 +67,7 @@ func NewBody(sent string, header http.Header, limit int64) (Body, error) {
 		return Body{}, ErrUnreadable
 	}
 	b.compressed = sent
-	if b.text, err = ReadAll(plain, limit); err != nil && !errors.Is(err, ErrTooLarge) {
+	if b.text, err = ReadAll(account.Meter(plain), limit); err != nil && !errors.Is(err, ErrTooLarge) && !errors.Is(err, budget.ErrSpent) {
 		err = ErrUnreadable
 	}
 	return b, err
@@ -132,7 +135,7 @@ func (v *Value) addText(b *Body, text, name string) error {
 	for _, found := range [...]Value{inJSON, inForm, inParts} {
 		if found.seen {
 			v.Add(found.text)
-			v.conflict = v.conflict || found.conflict
+			v.doubt = cmp.Or(v.doubt, found.doubt)
 		}
 	}
 	return nil

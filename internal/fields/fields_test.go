@@ -10,7 +10,7 @@ import (
 )
 
 func find(text, contentType, name string) (string, error) {
-	body, err := NewBody(text, http.Header{"Content-Type": {contentType}}, 1<<20)
+	body, err := NewBody(text, http.Header{"Content-Type": {contentType}}, 1<<20, nil)
 	if err != nil {
 		return "", err
 	}
@@ -89,7 +89,7 @@ func FuzzForm(f *testing.F) {
 		}
 		got, err := find(text, "application/x-www-form-urlencoded", "p")
 		backend, _ := url.ParseQuery(text)
-		if want := strings.TrimSpace(backend.Get("p")); err == nil && backend.Has("p") && got != want && !strings.Contains(text, "#") {
+		if want := strings.TrimSpace(backend.Get("p")); err == nil && backend.Has("p") && got != want {
 			t.Errorf("got %q; the backend reads %q", got, want)
 		}
 	})

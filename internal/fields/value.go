@@ -15,6 +15,7 @@ import (
 // Each error reads on from the field's name.
 var (
 	ErrConflict   = errors.New("was sent more than once, with different values")
+	ErrFragment   = errors.New("holds a #, which must be written %23")
 	ErrMalformed  = errors.New("is in a malformed body")
 	ErrUnreadable = errors.New("is in a body that cannot be read")
 	ErrTooDeep    = errors.New("is in a body that is nested too deeply")
@@ -23,34 +24,46 @@ var (
 
 // A Value gathers the occurrences of one field. The zero Value has seen none.
 type Value struct {
-	text           string
-	seen, conflict bool
+	text  string
+	seen  bool
+	doubt error // why backends may read different values
 }
 
 // Add records an occurrence. Space round it does not count.
 func (v *Value) Add(text string) {
 	text = strings.TrimSpace(text)
-	v.conflict = v.conflict || v.seen && text != v.text
+	if v.seen && text != v.text {
+		v.doubt = ErrConflict
+	}
 	v.text, v.seen = text, true
 }
 
 // Seen reports whether there was an occurrence, even an empty one.
 func (v *Value) Seen() bool { return v.seen }
 
-// Result returns the field's value, "" if it has none, or ErrConflict.
+// Result returns the field's value, "" if it has none, or else ErrConflict
+// or ErrFragment.
 func (v *Value) Result() (string, error) {
-	if v.conflict {
-		return "", ErrConflict
+	if v.doubt != nil {
+		return "", v.doubt
 	}
 	return v.text, nil
 }
 
 // AddForm records each occurrence of name in a query or URL-encoded form.
-// Some backends end a value at ';' or '#', so these separate fields too.
+// Some backends end a value at ';' or '#', so these separate fields too. Go reads
+// on past '#', so a value that ends there is in doubt.
 func (v *Value) AddForm(form, name string) {
-	for pair := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' || r == '#' }) {
+	for form != "" {
+		pair, end := form, ""
+		if i := strings.IndexAny(form, "&;#"); i >= 0 {
+			pair, end = form[:i], form[i:i+1]
+		}
+		form = form[len(pair)+len(end):]
 		if key, value, _ := strings.Cut(pair, "="); sameFormName(unescapeForm(key), name) {
-			v.Add(unescapeForm(value))
+			if v.Add(unescapeForm(value)); end == "#" {
+				v.doubt = ErrFragment
+			}
 		}
 	}
 }

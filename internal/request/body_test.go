@@ -65,6 +65,7 @@ func TestBodyFields(t *testing.T) {
 		{"form that starts with a brace", "body.p", "", asForm, "{&p=1", "1", nil},
 		{"form with brackets", "body.user.p", "", asForm, "User%5Bp%5D=1", "1", nil},
 		{"form twice", "body.p", "", asForm, "p=1&P=2", "", ErrConflict},
+		{"form with a bare #", "body.p", "", asForm, "p=#1", "", ErrFragment},
 		{"text is no form", "body.p", "", "Content-Type: text/plain", "p=1", "", ErrMissing},
 		{"multipart", "body.p", "", asMultipart, part(`name="p"; filename="a"`, "2") + part("name=P", "1") + lastPart, "1", nil},
 		{"multipart twice", "body.p", "", asMultipart, part("name=p", "1") + part("name=p", "2") + lastPart, "", ErrConflict},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/fields"
 	"github.com/stint/stint/internal/urlpath"
 )
@@ -16,9 +17,11 @@ var (
 	ErrMissing    = errors.New("is missing or not valid")
 	ErrTooSlow    = errors.New("is in a body that arrived too slowly")
 	ErrConflict   = fields.ErrConflict
+	ErrFragment   = fields.ErrFragment
 	ErrUnreadable = fields.ErrUnreadable
 	ErrTooDeep    = fields.ErrTooDeep
 	ErrTooLarge   = fields.ErrTooLarge
+	ErrBusy       = budget.ErrSpent
 )
 
 // Status returns the HTTP status that refuses a request for a lookup's error.
@@ -28,6 +31,8 @@ func Status(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, ErrTooSlow):
 		return http.StatusRequestTimeout
+	case errors.Is(err, ErrBusy):
+		return http.StatusServiceUnavailable
 	}
 	return http.StatusBadRequest
 }

@@ -41,7 +41,7 @@ func resultOf(err error) Result {
 	switch {
 	case isMissing(err):
 		return Missing
-	case errors.Is(err, request.ErrConflict):
+	case errors.Is(err, request.ErrConflict), errors.Is(err, request.ErrFragment):
 		return Ambiguous
 	case errors.Is(err, request.ErrTooLarge):
 		return TooLarge

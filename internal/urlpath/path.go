@@ -22,11 +22,12 @@ const innerSlash = "%2f"
 //   - segmented: the same, but split before decoding, as servlet containers
 //     and browser-style URL parsers do, which also take a backslash for a
 //     slash and stop at '#';
-//   - literal: split at slashes, then decode each segment.
+//   - literal: split at slashes, then decode each segment;
+//   - decoded: decode once and nothing more, as Gin, Flask and Django do.
 //
-// An ordinary path reads the same in all three.
+// An ordinary path reads the same in all four.
 type Path struct {
-	exact, folded [3]string
+	exact, folded [4]string
 	n             int
 }
 
@@ -44,6 +45,7 @@ func Parse(escaped string) Path {
 	p.add(normal(escaped))
 	p.add(segmented(escaped))
 	p.add(literal(escaped))
+	p.add(Unescape(escaped))
 	return p
 }
 

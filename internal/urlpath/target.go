@@ -7,16 +7,20 @@ import (
 
 // SplitTarget splits a request target or a URL into its host (empty unless
 // the target is absolute), its escaped path and its raw query. It never
-// fails, since gateways and logs pass on targets that net/url rejects.
+// fails, since gateways and logs pass on targets that net/url rejects. As in
+// net/http's server, '#' ends nothing: a backend may read what follows it.
 func SplitTarget(target string) (host, path, query string) {
-	target, _, _ = strings.Cut(target, "#")
 	path, query, _ = strings.Cut(target, "?")
 	if strings.HasPrefix(path, "/") {
 		return "", path, query
 	}
-	scheme, rest, absolute := strings.Cut(path, "://")
+	scheme, rest, absolute := strings.Cut(path, ":/")
 	if !absolute || strings.Contains(scheme, "/") {
 		return "", path, query
+	}
+	rest, hasHost := strings.CutPrefix(rest, "/")
+	if !hasHost {
+		return "", "/" + rest, query
 	}
 	host, path = rest, "/"
 	if i := strings.IndexByte(rest, '/'); i >= 0 {

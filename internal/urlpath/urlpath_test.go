@@ -27,7 +27,7 @@ func fitsAll(pattern *Pattern, p *Path) bool {
 func TestSpellingsOfOnePath(t *testing.T) {
 	login := compile(t, "/login", false)
 	for _, target := range []string{
-		"/login", "/login/", "//login", "/LOGIN", "/a/../login", "/login?x=1", "/login#x", "login",
+		"/login", "/login/", "//login", "/LOGIN", "/a/../login", "/login?x=1", "login",
 		"/%6cogin", "/%4Cogin", "/./login/.", "/../../login", "/login;jsessionid=1", "/login%3Bx", "/;x/login",
 		"/a/%2e%2E/login", "/a/..;x/login", "/a%2F..%2Flogin", "/%2flogin%2f", "/%zz/../%6cogin", "/log\u0131n",
 		"http://example.com/login", "HTTPS://u:p@example.com:8443//login?a=/b",
@@ -67,6 +67,8 @@ func TestMatch(t *testing.T) {
 		{"/healthz/*", "/login/../healthz", true, false},
 		{"/a/{x}", "/a/b%2Fc", true, false},
 		{"/a/{x}", "/a/b%2Fc/", true, false},
+		{"/{lang}/login", "/..%2Flogin", true, false},
+		{"/{lang}/login", "/;%2Flogin", true, false},
 		{"/a/{x}", "/a/..", true, false},
 		{"/a/{x}", "/a/", false, false},
 		{"/a/{x}/b", "/a//b", false, false},
@@ -124,7 +126,9 @@ func TestBadPatterns(t *testing.T) {
 
 func TestSplitTarget(t *testing.T) {
 	for target, want := range map[string][3]string{
-		"/a?b=c?d#e":          {"", "/a", "b=c?d"},
+		"/a?b=c?d#e":          {"", "/a", "b=c?d#e"},
+		"/a#/../b":            {"", "/a#/../b", ""},
+		"http:/a":             {"", "/a", ""},
 		"//a/b":               {"", "//a/b", ""},
 		"/to/http://a/b":      {"", "/to/http://a/b", ""},
 		"http://a.test?x":     {"a.test", "/", "x"},
@@ -174,7 +178,7 @@ func FuzzPath(f *testing.F) {
 		if !strings.HasPrefix(s, "/") {
 			return
 		}
-		for _, reading := range []string{normal(s), segmented(s), literal(s)} {
+		for _, reading := range []string{normal(s), segmented(s), literal(s), Unescape(s)} {
 			if !slices.Contains(p.Readings(true), reading) {
 				t.Errorf("%q lacks %q", p.Readings(true), reading)
 			}
