@@ -131,3 +131,23 @@ func FuzzForwardingHeaders(f *testing.F) {
 		}
 	})
 }
+
+// The quick way to read an address agrees with the slow way, and both with netip.
+func FuzzAddress(f *testing.F) {
+	for _, seed := range []string{"192.0.2.1", "192.0.2.1:", "192.0.2.01:80", "1.2.3.256", "[::ffff:1.2.3.4]:1", "fe80::1%eth0", "1.2.3.4:5:6"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, hop string) {
+		addr, text := parseHop(hop)
+		if slow, slowText := parseAny(hop); addr != slow || text != slowText || addr.IsValid() && text != "" && text != addr.String() {
+			t.Errorf("got %v and %q, but the slow way %v and %q", addr, text, slow, slowText)
+		}
+		want, err := netip.ParseAddr(hop)
+		if withPort, notOne := netip.ParseAddrPort(hop); notOne == nil {
+			want, err = withPort.Addr(), nil
+		}
+		if err == nil && addr != want.Unmap().WithZone("") && !strings.ContainsAny(want.Zone(), " \t\"]") {
+			t.Errorf("got %v, but netip reads %v", addr, want)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/stint/stint/policy"
 )
 
-func compile(t *testing.T, text string) *rules.Set {
+func compile(t testing.TB, text string) *rules.Set {
 	t.Helper()
 	p, err := policy.Parse("stint.yaml", []byte(text))
 	if err != nil {
@@ -129,4 +130,31 @@ func TestSwapSkipsWhatItCannotSeeAndSaysSo(t *testing.T) {
 	if want := "sms needs body.phone; login needs the response's status; slots needs the response's end"; !strings.Contains(log.String(), want) {
 		t.Errorf("the log is %q", &log)
 	}
+}
+
+// A gateway passes on its client's headers. None of them may hide the request
+// that the gateway describes.
+func FuzzClientsHeaders(f *testing.F) {
+	f.Add("X-Original-URL: http://shop.example/\nX-Forwarded-For: 10.0.0.1", "a")
+	f.Add("X-Original-URL: http://blog.example/shut?\nX-Real-IP: 10.0.0.1", "")
+	f.Add("X-Forwarded-For: \"\nX-Forwarded-Host: blog.example\nX-Original-URI: /\nForwarded: for=10.0.0.1", "#://a/b")
+	h := forwardauth.New(compile(f, `
+trusted_proxies: [10.0.0.0/8]
+rules: [{name: shut, match: {method: POST, host: shop.example, path: /shut, ip: 203.0.113.7}, limit: 0/1h}]
+`), slog.New(slog.DiscardHandler))
+	f.Fuzz(func(t *testing.T, sent, query string) {
+		target := "/shut?" + strings.ReplaceAll(query, "\n", "") + "\n"
+		for _, gateway := range []struct {
+			route http.HandlerFunc
+			sets  string
+		}{
+			{h.Nginx, "X-Original-URI: " + target + method + peer},
+			{h.Nginx, "X-Original-URL: https://shop.example" + target + method + peer},
+			{h.Forward, "X-Forwarded-Uri: " + target + "X-Forwarded-Method: POST\nX-Forwarded-Host: shop.example\nX-Forwarded-For: 203.0.113.7"},
+		} {
+			if w := ask(gateway.route, sent+"\n"+gateway.sets); !slices.Contains([]int{400, 403, 429}, w.Code) {
+				t.Errorf("got %d beside\n%s", w.Code, gateway.sets)
+			}
+		}
+	})
 }

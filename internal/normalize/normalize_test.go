@@ -58,5 +58,11 @@ func FuzzNormalize(f *testing.F) {
 		if address, ok := Email(text); ok && strings.Count(address, "@") != 1 {
 			t.Errorf("address %q", address)
 		}
+		// A key that is shown must name the same caller when it is typed back.
+		for _, spell := range []func(string) (string, bool){us, Email} {
+			if key, ok := spell(text); ok {
+				expect(t, spell, key, key)
+			}
+		}
 	})
 }

@@ -2,8 +2,10 @@ package policyfile
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // A mistake is a policy with one thing wrong, marked by ‸, and words of the
@@ -264,11 +266,11 @@ func FuzzParse(f *testing.F) {
 	for _, m := range mistakes {
 		f.Add(strings.Replace(m.policy, "‸", "", 1))
 	}
+	for _, text := range spellings {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(text, "public_key_file") {
-			return // a made-up path could name any file
-		}
-		file, problems := Parse("p", []byte(text))
+		file, problems := Unverified("p", []byte(text)) // a made-up path could name any file
 		if (file == nil) == (len(problems) == 0) {
 			t.Fatalf("got both or neither: %v, %v", file, problems)
 		}
@@ -276,6 +278,19 @@ func FuzzParse(f *testing.F) {
 			if p.Line < 1 || p.Column < 1 || strings.ContainsAny(p.Message, "\r\n\x1b") {
 				t.Errorf("%v: %q", p.Position, p.Message)
 			}
+		}
+		if file == nil {
+			return
+		}
+		if err := file.Spec.Validate(); err != nil {
+			t.Errorf("loaded, but: %v", err)
+		}
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") {
+			return
+		}
+		fromWindows, problems := Unverified("p", []byte("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")))
+		if fromWindows == nil || !reflect.DeepEqual(fromWindows.Spec.Rules, file.Spec.Rules) {
+			t.Errorf("with a BOM and CRLF it is another policy: %v", problems)
 		}
 	})
 }

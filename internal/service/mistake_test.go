@@ -1,13 +1,17 @@
 package service
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/stint/stint/internal/rules"
 )
 
 func (r result) blames(status int, field, words string) {
@@ -107,6 +111,21 @@ func FuzzDecide(f *testing.F) {
 		got := r.post("/v1/decide", body)
 		if got.t = t; got.is(got.Code).Code >= 500 {
 			t.Errorf("got %d %s", got.Code, got.Body)
+		}
+		if !got.get("allowed").Exists() {
+			return
+		}
+		var sent struct{ Checks json.RawMessage }
+		if err := json.Unmarshal([]byte(strings.TrimPrefix(body, "\uFEFF")), &sent); err != nil {
+			t.Fatalf("decided on what encoding/json cannot read: %v", err)
+		}
+		var checks []struct{ Rule string }
+		if json.Unmarshal(sent.Checks, &checks) != nil {
+			return
+		}
+		q, err := readQuestion(value(strings.TrimSpace(strings.TrimPrefix(body, "\uFEFF"))), r.current.Load())
+		if err != nil || !slices.EqualFunc(q.checks, checks, func(a rules.Named, b struct{ Rule string }) bool { return a.Rule == b.Rule }) {
+			t.Errorf("read %+v, %v, but encoding/json reads %+v", q.checks, err, checks)
 		}
 	})
 }
