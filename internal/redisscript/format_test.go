@@ -13,7 +13,7 @@ import (
 
 // goldenValues reads the fixture, whose bytes are out on users' servers. To
 // change them takes a new format version.
-func goldenValues(t *testing.T) map[string]string {
+func goldenValues(t testing.TB) map[string]string {
 	text, err := os.ReadFile("testdata/v1.txt")
 	if err != nil {
 		t.Fatal(err)

@@ -19,15 +19,15 @@ var opening = time.Date(2030, time.March, 9, 12, 34, 56, 789_012_000, time.UTC)
 
 // A rig is a Script on a server of its own, and on the clock now.
 type rig struct {
-	*testing.T
+	testing.TB
 	server *testserver.Server
 	client rueidis.Client
 	script *Script
 	now    time.Time
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, server: testserver.Redis(t), now: opening}
+func newRig(t testing.TB) *rig {
+	r := &rig{TB: t, server: testserver.Redis(t), now: opening}
 	r.script = New(func() time.Time { return r.now })
 	var err error
 	r.client, err = rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{r.server.Addr}, DisableCache: true, ForceSingleClient: true})

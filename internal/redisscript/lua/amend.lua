@@ -95,7 +95,11 @@ local function amendLog()
       insert(low * size + 1, ends, units - 1)
     end
   end
-  return #log > 0 and struct.pack('<d', total) .. log or '', lastEnd()
+  local last = lastEnd()
+  if not (0 <= last and last <= $NEVER) then -- it becomes the key's expiry
+    error($FOREIGN)
+  end
+  return #log > 0 and struct.pack('<d', total) .. log or '', last
 end
 
 local judge, amend = judgeLog, amendLog

@@ -21,6 +21,8 @@ local function openLog(value, now, kind, ask)
     local ends, units = struct.unpack('<dd', value, at)
     if ends > now then
       break
+    elseif not (0 < units and units <= total) then
+      error($FOREIGN)
     end
     at, total = at + size, total - units
   end
