@@ -197,26 +197,6 @@ func onlyKey(t *testing.T, server *testserver.Server, prefix string) (name strin
 	return name
 }
 
-// A logbook is a log that a test can read while it is written.
-type logbook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logbook) option() Option { return Logger(slog.New(slog.NewTextHandler(l, nil))) }
-
-func (l *logbook) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logbook) count(text string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), text)
-}
-
 func together(n int, work func(i int)) {
 	var group sync.WaitGroup
 	for i := range n {

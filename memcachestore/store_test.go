@@ -138,8 +138,8 @@ func TestAForeignValueIsLeftAloneUntilReset(t *testing.T) {
 	server := testserver.Memcached(t)
 	for name, value := range map[string]string{"text": "hello", "empty": "", "newer": "St\x02\x01\x00\x00\x00\x00\x00", "cut": "St\x01\x01\x00\x00"} {
 		t.Run(name, func(t *testing.T) {
-			var log logbook
-			l := limit(t, open(t, server.URL(), Prefix(name), log.option()), stint.Sliding(2, time.Hour))
+			var log testserver.Output
+			l := limit(t, open(t, server.URL(), Prefix(name), Logger(log.Logger())), stint.Sliding(2, time.Hour))
 			l.admits("k", 1, 1)
 			ask(t, server, fmt.Sprintf("set %s 0 0 %d\r\n%s", onlyKey(t, server, name), len(value), value))
 			for i := range 3 {
@@ -147,7 +147,7 @@ func TestAForeignValueIsLeftAloneUntilReset(t *testing.T) {
 					t.Fatalf("hit %d gave %+v, want the local count", i, d)
 				}
 			}
-			if lines := log.count("\n"); lines != 1 {
+			if lines := log.Count("\n"); lines != 1 {
 				t.Errorf("%d lines were logged, want 1", lines)
 			}
 			l.admits("other", 2, 3)
@@ -161,7 +161,7 @@ func TestDifferentSecretsAreNoticed(t *testing.T) {
 	server := testserver.Memcached(t)
 	open(t, server.URL())
 	within(t, patience, "the mark is stored", func() bool { return stat(t, server, "curr_items") == 1 })
-	var log logbook
-	open(t, server.URL(), Secret("another"), log.option())
-	within(t, patience, "a warning is logged", func() bool { return log.count("differs between instances") == 1 })
+	var log testserver.Output
+	open(t, server.URL(), Secret("another"), Logger(log.Logger()))
+	within(t, patience, "a warning is logged", func() bool { return log.Count("differs between instances") == 1 })
 }

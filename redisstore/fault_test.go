@@ -70,8 +70,8 @@ func TestKilledAndRestarted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := testserver.Redis(t, c.args...)
-			var log journal
-			s := open(t, server.URL(), log.option())
+			var log testserver.Output
+			s := open(t, server.URL(), redisstore.Logger(log.Logger()))
 			hits := startTraffic(t, s)
 			hits.flows()
 
@@ -82,7 +82,7 @@ func TestKilledAndRestarted(t *testing.T) {
 			server.Start()
 			hits.flows()
 			hits.audit(server.URL(), c.lost)
-			if log.count("the store has failed") == 0 || log.count("the store answers again") == 0 {
+			if log.Count("the store has failed") == 0 || log.Count("the store answers again") == 0 {
 				t.Errorf("the log does not tell of both the fault and the recovery:\n%s", &log.text)
 			}
 		})
@@ -100,9 +100,9 @@ func TestDownAtStart(t *testing.T) {
 			server := testserver.Redis(t, "--requirepass", "hunter2")
 			url := "redis://:hunter2@" + server.Addr
 			c.fail(server)
-			var log journal
-			s := open(t, url, redisstore.Timeout(brief), log.option())
-			wrong := open(t, "redis://:hunter3@"+server.Addr, redisstore.Timeout(brief), log.option())
+			var log testserver.Output
+			s := open(t, url, redisstore.Timeout(brief), redisstore.Logger(log.Logger()))
+			wrong := open(t, "redis://:hunter3@"+server.Addr, redisstore.Timeout(brief), redisstore.Logger(log.Logger()))
 			fallsBack(t, s)
 			hits := startTraffic(t, s)
 			hits.falters()
@@ -110,9 +110,9 @@ func TestDownAtStart(t *testing.T) {
 			c.mend(server)
 			hits.flows()
 			hits.audit(url, nothingLost)
-			within(t, patience, "the wrong password to be logged", func() bool { return log.count("password is wrong") > 0 })
+			within(t, patience, "the wrong password to be logged", func() bool { return log.Count("password is wrong") > 0 })
 			fallsBack(t, wrong)
-			if log.count("cannot be reached yet") != 2 || log.count("hunter") > 0 {
+			if log.Count("cannot be reached yet") != 2 || log.Count("hunter") > 0 {
 				t.Error("want a warning from each store, and no password")
 			}
 		})
@@ -281,8 +281,8 @@ func TestForeignValue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := testserver.Redis(t)
-			var log journal
-			l := limiter(t, open(t, server.URL(), log.option()), "r", 10)
+			var log testserver.Output
+			l := limiter(t, open(t, server.URL(), redisstore.Logger(log.Logger())), "r", 10)
 			leaves(t, 9, l, "k")
 			key := counts(server)[0]
 			server.Do("DEL", key)
@@ -293,7 +293,7 @@ func TestForeignValue(t *testing.T) {
 				degrades(t, "not in a format", l, "k")
 			}
 			leaves(t, 9, l, "other")
-			if log.count("\n") != 1 || server.Do("DUMP", key) != stored {
+			if log.Count("\n") != 1 || server.Do("DUMP", key) != stored {
 				t.Errorf("want the value left alone, and one line in the log:\n%s", &log.text)
 			}
 			must(t, l.Reset(t.Context(), "k"))

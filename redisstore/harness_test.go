@@ -92,28 +92,6 @@ func fallsBack(t *testing.T, s stint.Store) {
 	}
 }
 
-// A journal is a log that a test can read.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) count(text string) int {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Count(j.text.String(), text)
-}
-
-func (j *journal) option() redisstore.Option {
-	return redisstore.Logger(slog.New(slog.NewTextHandler(j, nil)))
-}
-
 // traffic is a few callers that give every hit a key of its own, so that the
 // server can show afterwards how often each was counted.
 type traffic struct {

@@ -131,12 +131,12 @@ func TestTLS(t *testing.T) {
 func TestOptions(t *testing.T) {
 	t.Parallel()
 	server := testserver.Redis(t)
-	var log journal
+	var log testserver.Output
 	leaves(t, 9, limiter(t, open(t, server.URL(), redisstore.Prefix("shop"), redisstore.Option{}), "r", 10), "alice")
 	leaves(t, 9, limiter(t, open(t, server.URL(), redisstore.Prefix("blog")), "r", 10), "alice")
 	within(t, patience, "the first secret's mark", func() bool { return server.Do("EXISTS", "shop:secret") == "1" })
-	leaves(t, 9, limiter(t, open(t, server.URL(), redisstore.Prefix("shop"), redisstore.Secret("another"), log.option()), "r", 10), "alice")
-	within(t, patience, "a warning of the other secret", func() bool { return log.count("differs between instances") == 1 })
+	leaves(t, 9, limiter(t, open(t, server.URL(), redisstore.Prefix("shop"), redisstore.Secret("another"), redisstore.Logger(log.Logger())), "r", 10), "alice")
+	within(t, patience, "a warning of the other secret", func() bool { return log.Count("differs between instances") == 1 })
 	if keys := strings.Join(counts(server), " "); strings.Count(keys, "shop:") != 2 || strings.Contains(keys, "alice") {
 		t.Errorf("got the keys %s", keys)
 	}

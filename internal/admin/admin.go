@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -50,7 +49,7 @@ type route struct {
 func New(ctx context.Context, c Config) *Handler {
 	h := &Handler{config: c, lock: token.NewLock(c.Token), lists: refused.New(time.Now)}
 	h.routes = map[string]route{
-		"/healthz":     {http.MethodGet, true, health},
+		"/healthz":     {http.MethodGet, true, gate.Health},
 		"/metrics":     {http.MethodGet, false, c.Metrics.ServeHTTP},
 		"/v1/overview": {http.MethodGet, false, answer(h.overview)},
 	}
@@ -72,18 +71,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !h.admits(w, r, route.public || !found):
 	case !found:
 		gate.WriteProblem(w, http.StatusNotFound, "This is Stint's admin listener. Its dashboard is at /.")
-	case r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
-		w.Header().Set("Allow", route.method)
-		gate.WriteProblem(w, http.StatusMethodNotAllowed, "Use "+route.method+".")
-	default:
+	case gate.RequireMethod(w, r, route.method):
 		route.serve(w, r)
 	}
-}
-
-// health ignores the store: an instance without one still answers, as its rules say.
-func health(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, "ok\n") // the caller has gone
 }
 
 // A problem is an answer other than 200.

@@ -24,15 +24,6 @@ func replaceFile(t *testing.T, path, text string) {
 	}
 }
 
-func until(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for begun := time.Now(); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Since(begun) > 30*time.Second {
-			t.Fatal("gave up waiting for " + what)
-		}
-	}
-}
-
 // Each version differs in the order of its rules, and in a limit that shows in a header.
 func policyVersion(n int) string {
 	rules := []string{
@@ -100,7 +91,7 @@ func TestReloadsUnderLoadDropNothingAndAdmitNothingOver(t *testing.T) {
 				if replaceFile(t, path, policyVersion(n)); n%2 == 0 {
 					stint.Signal(syscall.SIGHUP)
 				}
-				until(t, fmt.Sprint("version ", n), func() bool {
+				eventually(t, fmt.Sprint("version ", n), func() bool {
 					_, header := get("/version", 0)
 					return sent.Load() > before && strings.Contains(fmt.Sprint(header), fmt.Sprint(1_000_000+n))
 				})

@@ -6,29 +6,19 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/stint/stint/internal/testserver"
 )
 
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
+type output struct{ testserver.Output }
 
 func (o *output) expect(t *testing.T, text string, times int) {
 	t.Helper()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if got := strings.Count(o.text.String(), text); got != times {
-		t.Errorf("%q was logged %d times, want %d, in:\n%.2000s", text, got, times, o.text.String())
+	if got := o.Count(text); got != times {
+		t.Errorf("%q was logged %d times, want %d, in:\n%.2000s", text, got, times, o.String())
 	}
 }
 
@@ -80,10 +70,10 @@ func TestValuesStayShortAndStayText(t *testing.T) {
 		New(&out, format, slog.LevelInfo).Warn("m", "path", hostile, "error", errors.New(hostile))
 		out.expect(t, "\n", 1)
 		out.expect(t, "\x1b", 0)
-		if out.text.Len() > 3*maxValue {
-			t.Errorf("a line of %d bytes", out.text.Len())
+		if out.Len() > 3*maxValue {
+			t.Errorf("a line of %d bytes", out.Len())
 		}
-		if isJSON := json.Valid([]byte(out.text.String())); isJSON != (format == JSON) {
+		if isJSON := json.Valid([]byte(out.String())); isJSON != (format == JSON) {
 			t.Errorf("format %d: valid JSON is %v", format, isJSON)
 		}
 	}

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/stint/stint/internal/words"
 )
 
 // A Position is a place in a policy file. Lines and columns count from 1.
@@ -68,18 +67,4 @@ func (r *report) sorted() []Problem {
 
 // Printable keeps a message on one short line, free of terminal escapes,
 // whatever it quotes from the file.
-func Printable(message string) string {
-	const longest = 600
-	var b strings.Builder
-	for _, c := range message {
-		switch {
-		case b.Len() >= longest:
-			return b.String() + "..."
-		case unicode.IsPrint(c):
-			b.WriteRune(c)
-		default:
-			b.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
-		}
-	}
-	return b.String()
-}
+func Printable(message string) string { return words.Printable(message, 600) }

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/words"
 )
 
 const (
@@ -36,27 +36,37 @@ var (
 )
 
 // Key spells a whole key.
-func Key(key []rules.Value) string {
+func Key(key []rules.Value) string { return spell(key, " · ", hidden, masked) }
+
+// Credentials spells a key with nothing hidden but those. Each becomes the start
+// of its SHA-256, which whoever holds it can work out.
+func Credentials(key []rules.Value) string {
+	hashed := func(secret string) string { return fmt.Sprintf("sha256:%.4x", sha256.Sum256([]byte(secret))) }
+	return spell(key, " ", hashed, func(v rules.Value) string { return v.Text })
+}
+
+func spell(key []rules.Value, separator string, secret func(string) string, other func(rules.Value) string) string {
 	if len(key) == 0 {
 		return "everyone"
 	}
 	parts := make([]string, len(key))
 	for i, v := range key {
-		parts[i] = value(v)
+		switch {
+		case v.Fallback:
+			parts[i] = fmt.Sprintf("%s (no %s)", v.Text, v.Part)
+		case v.Part.Source.Kind == request.IP:
+			parts[i] = v.Text
+		case IsSecret(v.Part.Source), secretName.MatchString(v.Part.Identity):
+			parts[i] = secret(v.Text)
+		default:
+			parts[i] = other(v)
+		}
 	}
-	return strings.Join(parts, " · ")
+	return strings.Join(parts, separator)
 }
 
-func value(v rules.Value) string {
+func masked(v rules.Value) string {
 	source := v.Part.Source
-	switch {
-	case v.Fallback:
-		return fmt.Sprintf("%s (no %s)", v.Text, v.Part)
-	case source.Kind == request.IP:
-		return v.Text
-	case IsSecret(source), secretName.MatchString(v.Part.Identity):
-		return hidden(v.Text)
-	}
 	if addr, err := netip.ParseAddr(v.Text); err == nil && addr.Zone() == "" {
 		return v.Text
 	}
@@ -68,7 +78,7 @@ func value(v rules.Value) string {
 	if text == v.Text && personalName.MatchString(source.Name+" "+v.Part.Identity) {
 		text = fmt.Sprintf("%.1s%s", text, veil)
 	}
-	return printable(text)
+	return words.Printable(text, longest)
 }
 
 // hidden tells two secrets apart, for as long as the process runs. It is in
@@ -99,21 +109,4 @@ func maskPhone(number string) string {
 		return -1
 	}, strings.ReplaceAll(number, "%20", "")))
 	return veil + string(digits[len(digits)-min(len(digits)-5, 4):])
-}
-
-// printable escapes what would move a terminal's cursor or turn text round.
-func printable(text string) string {
-	var b strings.Builder
-	shown := 0
-	for _, r := range text {
-		if shown++; shown > longest {
-			return b.String() + "…"
-		}
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return b.String()
 }

@@ -33,7 +33,7 @@ func TestASilentStoreCostsOneTimeout(t *testing.T) {
 		p.delay(0)
 		time.Sleep(time.Second)
 		s.expect("AR", hit)
-		if failed, back := s.log.count("has failed"), s.log.count("answers again"); failed != 1 || back != 1 {
+		if failed, back := s.log.Count("has failed"), s.log.Count("answers again"); failed != 1 || back != 1 {
 			t.Errorf("logged %d failures and %d recoveries, want one of each", failed, back)
 		}
 	})
@@ -46,8 +46,8 @@ func TestANewCauseOfAnOutageIsPassedOn(t *testing.T) {
 		s.expect("a", hit)
 		p.intercept(func(context.Context, *store.Check) error { return fmt.Errorf("wrong password, try %d", p.calls.Load()) })
 		time.Sleep(90 * time.Second)
-		if d := s.expect("a", hit); !strings.Contains(d.Cause.Error(), "wrong password") || s.log.count("wrong password") != 2 {
-			t.Errorf("the cause is %q, logged %d times; want the latest, once a minute", d.Cause, s.log.count("wrong password"))
+		if d := s.expect("a", hit); !strings.Contains(d.Cause.Error(), "wrong password") || s.log.Count("wrong password") != 2 {
+			t.Errorf("the cause is %q, logged %d times; want the latest, once a minute", d.Cause, s.log.Count("wrong password"))
 		}
 	})
 }
@@ -72,8 +72,8 @@ func TestAnAnsweredFaultOpensNoBreakerAndIsLoggedOnceAMinute(t *testing.T) {
 		bubble(t, func(p *tap, s site) {
 			hit := s.limiter("two", stint.Fixed(2, time.Hour)).For("k")
 			p.intercept(func(context.Context, *store.Check) error { return fault })
-			if d := s.expect("aarr", hit); !errors.Is(d.Cause, fault) || s.log.count(fault.Error()) != 1 {
-				t.Errorf("got %+v and %d log lines", d, s.log.count(fault.Error()))
+			if d := s.expect("aarr", hit); !errors.Is(d.Cause, fault) || s.log.Count(fault.Error()) != 1 {
+				t.Errorf("got %+v and %d log lines", d, s.log.Count(fault.Error()))
 			}
 			p.delay(0)
 			s.expect("A", hit)

@@ -21,8 +21,8 @@ const patience = 30 * time.Second
 func open(t *testing.T, server *testserver.Server, prefix, secret string) site {
 	t.Helper()
 	t.Setenv(remote.SecretVariable, secret)
-	log := new(journal)
-	s, err := storeurl.Open(server.URL(), storeurl.Config{Prefix: prefix, Timeout: 3 * time.Second, Logger: log.logger()})
+	log := new(testserver.Output)
+	s, err := storeurl.Open(server.URL(), storeurl.Config{Prefix: prefix, Timeout: 3 * time.Second, Logger: log.Logger()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,8 +113,8 @@ const unset, differs = "STINT_SECRET is not set", "STINT_SECRET differs"
 func TestOfTwoSecretsOneIsWarnedOf(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *testserver.Server) {
 		a, b := open(t, server, "", "hunter2"), open(t, server, "", "")
-		b.await("both warnings", func() bool { return b.log.count(unset) == 1 && a.log.count(differs)+b.log.count(differs) == 1 })
-		if a.log.count(unset)+a.log.count("hunter2") > 0 {
+		b.await("both warnings", func() bool { return b.log.Count(unset) == 1 && a.log.Count(differs)+b.log.Count(differs) == 1 })
+		if a.log.Count(unset)+a.log.Count("hunter2") > 0 {
 			t.Error("a secret that is set was logged, or called missing")
 		}
 	})
@@ -126,9 +126,9 @@ func TestOneSecretIsNotWarnedOf(t *testing.T) {
 	first.awaitMark(redis, "stint")
 	same, apart, odd := open(t, redis, "", "one"), open(t, redis, "blog", "two"), open(t, redis, "", "two")
 	apart.awaitMark(redis, "blog")
-	odd.await("the warning", func() bool { return odd.log.count(differs) == 1 })
+	odd.await("the warning", func() bool { return odd.log.Count(differs) == 1 })
 	for _, s := range []site{first, same, apart} {
-		if s.log.count("STINT_SECRET") > 0 {
+		if s.log.Count("STINT_SECRET") > 0 {
 			t.Error("an instance warned for no reason")
 		}
 	}

@@ -2,9 +2,7 @@ package remote_test
 
 import (
 	"context"
-	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -15,13 +13,14 @@ import (
 	"github.com/stint/stint/internal/memory"
 	"github.com/stint/stint/internal/remote"
 	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/internal/testserver"
 )
 
 // A site is one instance of an app, and its store.
 type site struct {
 	*testing.T
 	store stint.Store
-	log   *journal
+	log   *testserver.Output
 }
 
 func (s site) limiter(name string, limit stint.Limit, options ...stint.Option) *stint.Limiter {
@@ -64,26 +63,6 @@ func (s site) expect(want string, checks ...stint.Check) (d stint.Decision) {
 	return d
 }
 
-// A journal is a log that tests can read while it is written.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) logger() *slog.Logger { return slog.New(slog.NewTextHandler(j, nil)) }
-
-func (j *journal) count(text string) int {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Count(j.text.String(), text)
-}
-
 // A tap is a Driver over the memory store. Inside a synctest bubble it lets a
 // test count the guard's calls, and delay or fail them at an exact moment.
 type tap struct {
@@ -114,8 +93,8 @@ func (p *tap) delay(d time.Duration) {
 
 // site starts an instance on p.
 func (p *tap) site(t *testing.T) site {
-	log := new(journal)
-	config := remote.Config{Secret: "for tests", Logger: log.logger()}
+	log := new(testserver.Output)
+	config := remote.Config{Secret: "for tests", Logger: log.Logger()}
 	if err := config.Complete(); err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package replay
 import (
 	"slices"
 
+	"github.com/stint/stint/internal/redact"
 	"github.com/stint/stint/internal/rules"
 )
 
@@ -42,12 +43,12 @@ func (t *tally) add(h *hit) {
 	c.lockouts += one(h.lockStarted)
 	if h.refused {
 		if c.refused++; c.refused == 1 {
-			c.label = keyLabel(h.parts)
+			c.label = label(redact.Credentials(h.parts))
 		}
 	}
 	c.over = t.gauge.add(&c.demand, h) || c.over
 	if t.highest == nil || c.peak() > t.highest.peak() {
-		t.highest, t.highestLabel = c, keyLabel(h.parts)
+		t.highest, t.highestLabel = c, label(redact.Credentials(h.parts))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stint/stint/internal/replay"
+	"github.com/stint/stint/internal/words"
 )
 
 // A percent is a place or a length in a chart. Charts are laid out in these and
@@ -106,7 +107,7 @@ func overTime(t replay.Timeline, what string, most int64, layers ...series) time
 		c := column{X: percent(i) * width, W: width, Title: t.Start.Add(time.Duration(i) * step).Format(timeLayout)}
 		for _, layer := range layers {
 			c.stack(layer.Class, share(layer.count(counts), top))
-			c.Title += "\n" + number(layer.count(counts)) + " " + layer.Name
+			c.Title += "\n" + words.Number(layer.count(counts)) + " " + layer.Name
 		}
 		chart.Columns = append(chart.Columns, c)
 	}
@@ -169,10 +170,10 @@ func ofPeaks(p replay.Peaks) peakChart {
 	for _, bin := range p.Bins {
 		most = max(most, bin.Callers)
 	}
-	chart := peakChart{Limit: mark{Text: "limit " + number(p.Limit)}}
+	chart := peakChart{Limit: mark{Text: "limit " + words.Number(p.Limit)}}
 	width := 100 / percent(len(p.Bins))
 	for i, bin := range p.Bins {
-		c := column{X: percent(i) * width, W: width, Title: fmt.Sprintf("%s peaked at %s", plural(bin.Callers, "caller"), between(bin.From, bin.To))}
+		c := column{X: percent(i) * width, W: width, Title: fmt.Sprintf("%s peaked at %s", words.Plural(bin.Callers, "caller"), between(bin.From, bin.To))}
 		if bin.Callers > 0 {
 			// By square root, since the few callers of the tail matter most.
 			height := room * percent(math.Sqrt(float64(bin.Callers)/float64(most)))
@@ -191,7 +192,7 @@ func ofPeaks(p replay.Peaks) peakChart {
 
 func between(from, to int64) string {
 	if from == to {
-		return number(to)
+		return words.Number(to)
 	}
-	return number(from) + " to " + number(to)
+	return words.Number(from) + " to " + words.Number(to)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
+	"github.com/stint/stint/internal/words"
 )
 
 type notes []string
@@ -21,25 +22,25 @@ func notesOn(r *replay.Report) notes {
 	if p := r.Forwarding.Untrusted; p.Requests > 0 {
 		n.add("The forwarding header of %s (%s) was ignored, because the policy does not trust the peer. "+
 			"If %s is your proxy, add it to trusted_proxies, or all its clients count as one.",
-			plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example)
+			words.Plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example)
 	}
 	if p := r.Forwarding.Unlogged; p.Requests > 0 {
 		n.add("For %s (%s) from a trusted proxy such as %s, the log lacks %s. "+
 			"All the clients behind a proxy were counted as one; log that header to tell them apart.",
-			plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example, r.Forwarding.Header)
+			words.Plural(p.Requests, "request"), percentage(p.Requests, r.Requests), p.Example, r.Forwarding.Header)
 	}
 	if names := unjudged(r.NotJudged); names != nil {
-		n.add("The policy may refuse more than is shown, since this log cannot judge %s: %s.", plural(int64(len(names)), "rule"), firstFew(names))
+		n.add("The policy may refuse more than is shown, since this log cannot judge %s: %s.", words.Plural(len(names), "rule"), firstFew(names))
 	}
 	dropped := r.DroppedKeys
 	if c := r.Comparison; c != nil {
 		dropped += c.Old.DroppedKeys
 		if names := unjudged(c.Old.NotJudged); names != nil {
-			n.add("The comparison leaves out %s of the old policy, which this log cannot judge: %s.", plural(int64(len(names)), "rule"), firstFew(names))
+			n.add("The comparison leaves out %s of the old policy, which this log cannot judge: %s.", words.Plural(len(names), "rule"), firstFew(names))
 		}
 	}
 	if dropped > 0 {
-		n.add("The store was full and dropped %s, so some refusals may be missing. Raise --max-keys.", plural(dropped, "live key"))
+		n.add("The store was full and dropped %s, so some refusals may be missing. Raise --max-keys.", words.Plural(dropped, "live key"))
 	}
 	if r.Crowded {
 		n.add("There were more callers than --max-keys. All were judged, but the figures on callers cover only the first to appear.")
@@ -55,7 +56,7 @@ func notesOn(r *replay.Report) notes {
 func (n *notes) onRule(r *replay.Rule, wholeSeconds bool) {
 	if r.ByAddress > 0 {
 		n.add("Rule %s: part of the key was missing from %s (%s), and the client's address stood in for it.",
-			r.Name, plural(r.ByAddress, "request"), percentage(r.ByAddress, r.Matched))
+			r.Name, words.Plural(r.ByAddress, "request"), percentage(r.ByAddress, r.Matched))
 	}
 	l := r.Spec.Limit
 	brief := l.Kind == algo.Concurrent || l.Kind != algo.Calendar && l.Period <= time.Second

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
+	"github.com/stint/stint/internal/words"
 )
 
 // A Document is a report, and the names of the policies in it.
@@ -79,7 +80,7 @@ func outlineOf(d Document) outline {
 	policy := policyfile.Printable(d.Policy)
 	o := outline{
 		Policy:    policy,
-		Headline:  fmt.Sprintf("%s would have refused %s of %s", policy, some(d.Refused), plural(d.Requests, "request")),
+		Headline:  fmt.Sprintf("%s would have refused %s of %s", policy, some(d.Refused), words.Plural(d.Requests, "request")),
 		Source:    fmt.Sprintf("%s, from %s to %s UTC", logsOf(d.Logs), d.First.Format(timeLayout), d.Last.Format(timeLayout)),
 		Totals:    totalsOf(d.Report),
 		Notes:     notesOn(d.Report),
@@ -90,7 +91,7 @@ func outlineOf(d Document) outline {
 		o.Comparison = &comparison{
 			Title: "Compared with " + policyfile.Printable(d.OldPolicy),
 			Summary: fmt.Sprintf("The old policy refuses %s from %s, and this one %s from %s.",
-				plural(c.Old.Refused, "request"), plural(c.Old.ClientsRefused, "client"), number(d.Refused), number(d.ClientsRefused)),
+				words.Plural(c.Old.Refused, "request"), words.Plural(c.Old.ClientsRefused, "client"), words.Number(d.Refused), words.Number(d.ClientsRefused)),
 			Changes: []change{changeOf("Newly refused", "Rule", c.NewlyRefused), changeOf("Newly let in", "Old rule", c.NewlyAllowed)},
 		}
 	}
@@ -101,7 +102,7 @@ func some(n int64) string {
 	if n == 0 {
 		return "none"
 	}
-	return number(n)
+	return words.Number(n)
 }
 
 func logsOf(logs []replay.Log) string {
@@ -115,27 +116,27 @@ func logsOf(logs []replay.Log) string {
 func totalsOf(r *replay.Report) []figure {
 	allowed := percentage(r.Allowed, r.Requests)
 	if r.Exempt > 0 {
-		allowed += ", " + number(r.Exempt) + " on the allow list"
+		allowed += ", " + words.Number(r.Exempt) + " on the allow list"
 	}
-	refused := figure{Name: "Refused", Value: number(r.Refused), Detail: percentage(r.Refused, r.Requests)}
+	refused := figure{Name: "Refused", Value: words.Number(r.Refused), Detail: percentage(r.Refused, r.Requests)}
 	if r.Refused > 0 {
 		refused.Class = "alarm"
 	}
 	if r.Refused > r.Limited {
-		causes := []string{number(r.Limited) + " over a limit"}
+		causes := []string{words.Number(r.Limited) + " over a limit"}
 		if r.Denied > 0 {
-			causes = append(causes, number(r.Denied)+" on the deny list")
+			causes = append(causes, words.Number(r.Denied)+" on the deny list")
 		}
 		if r.Invalid > 0 {
-			causes = append(causes, number(r.Invalid)+" with a bad key (400)")
+			causes = append(causes, words.Number(r.Invalid)+" with a bad key (400)")
 		}
 		refused.Detail += ": " + strings.Join(causes, ", ")
 	}
 	return []figure{
-		{Name: "Requests", Value: number(r.Requests), Detail: plural(r.Skipped, "line") + " skipped, " + number(r.Late) + " late"},
-		{Name: "Allowed", Value: number(r.Allowed), Detail: allowed},
+		{Name: "Requests", Value: words.Number(r.Requests), Detail: words.Plural(r.Skipped, "line") + " skipped, " + words.Number(r.Late) + " late"},
+		{Name: "Allowed", Value: words.Number(r.Allowed), Detail: allowed},
 		refused,
-		{Name: "Clients refused", Value: number(r.ClientsRefused), Detail: percentage(r.ClientsRefused, r.Clients) + " of " + number(r.Clients)},
+		{Name: "Clients refused", Value: words.Number(r.ClientsRefused), Detail: percentage(r.ClientsRefused, r.Clients) + " of " + words.Number(r.Clients)},
 	}
 }
 
@@ -145,9 +146,9 @@ func changeOf(title, by string, c replay.Change) change {
 	}
 	t := table{Heads: []head{{"Client", logged}, {by, word}, {title, numeric}, {"Requests", extra}}}
 	for _, client := range c.TopClients {
-		t.add(client.Address, cmp.Or(client.Rule, "(deny list)"), number(client.Changed), number(client.Requests))
+		t.add(client.Address, cmp.Or(client.Rule, "(deny list)"), words.Number(client.Changed), words.Number(client.Requests))
 	}
-	return change{fmt.Sprintf("%s: %s from %s", title, plural(c.Requests, "request"), plural(c.Clients, "client")), t}
+	return change{fmt.Sprintf("%s: %s from %s", title, words.Plural(c.Requests, "request"), words.Plural(c.Clients, "client")), t}
 }
 
 func omissionsOf(r *replay.Report) (list []omission) {
@@ -170,7 +171,7 @@ func omissionsOf(r *replay.Report) (list []omission) {
 }
 
 func linesOf(title string, count int64, first []replay.Line) omission {
-	o := omission{title, number(count) + " in all", table{Heads: []head{{"Line", logged}, {"Why", prose}}}}
+	o := omission{title, words.Number(count) + " in all", table{Heads: []head{{"Line", logged}, {"Why", prose}}}}
 	for _, l := range first {
 		o.Table.add(fmt.Sprintf("%s:%d", l.File, l.Line), l.Reason)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
 	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/words"
 )
 
 var writers = map[string]func(io.Writer, Document) error{"text": Text, "JSON": JSON, "HTML": HTML}
@@ -158,7 +159,7 @@ func TestTimesAreMarkedWhereTheyAreRound(t *testing.T) {
 }
 
 func TestFigures(t *testing.T) {
-	got := []string{number(1002003), brief(999), brief(1714), brief(999_999), percentage(1, 1e5), percentage(99_999, 1e5), percentage(1, 8)}
+	got := []string{words.Number(1002003), brief(999), brief(1714), brief(999_999), percentage(1, 1e5), percentage(99_999, 1e5), percentage(1, 8)}
 	if text := strings.Join(got, " "); text != "1,002,003 999 1.71k 1M <0.1% >99.9% 12.5%" {
 		t.Error(text)
 	}

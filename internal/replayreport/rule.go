@@ -6,6 +6,7 @@ import (
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
+	"github.com/stint/stint/internal/words"
 )
 
 // shown is how many callers and paths are listed for a rule. JSON has more.
@@ -46,8 +47,8 @@ func (g group) with(rules []replay.Rule, refused string) group {
 	}
 	for i := range rules {
 		r := &rules[i]
-		g.Overview.add(r.Name, notation.FormatLimit(r.Spec.Limit), number(r.Matched), number(r.Refused), number(r.CallersRefused)+" of "+number(r.Callers),
-			number(r.Lockouts), number(r.Peaks.Median), number(r.Peaks.P99), number(r.Peaks.Max))
+		g.Overview.add(r.Name, notation.FormatLimit(r.Spec.Limit), words.Number(r.Matched), words.Number(r.Refused), words.Number(r.CallersRefused)+" of "+words.Number(r.Callers),
+			words.Number(r.Lockouts), words.Number(r.Peaks.Median), words.Number(r.Peaks.P99), words.Number(r.Peaks.Max))
 		g.Rules = append(g.Rules, ruleOf(r, refused))
 	}
 	return g
@@ -65,23 +66,23 @@ func ruleOf(r *replay.Rule, refused string) rule {
 	if r.Callers > 0 {
 		out.Chart = ofPeaks(r.Peaks)
 		out.Peaks = []figure{
-			{Name: "Median peak", Value: number(r.Peaks.Median)},
-			{Name: "99th percentile", Value: number(r.Peaks.P99)},
-			{Name: "Maximum", Value: number(r.Peaks.Max), Detail: policyfile.Printable(r.Peaks.MaxCaller)},
+			{Name: "Median peak", Value: words.Number(r.Peaks.Median)},
+			{Name: "99th percentile", Value: words.Number(r.Peaks.P99)},
+			{Name: "Maximum", Value: words.Number(r.Peaks.Max), Detail: policyfile.Printable(r.Peaks.MaxCaller)},
 		}
 	}
 	if r.Lockouts > 0 {
 		out.Callers.Heads = append(out.Callers.Heads, head{"Lock-outs", numeric})
 	}
 	for _, c := range r.TopCallers[:min(len(r.TopCallers), shown)] {
-		cells := []string{c.Key, number(c.Refused), number(c.Matched), number(c.Peak), number(c.Lockouts)}
+		cells := []string{c.Key, words.Number(c.Refused), words.Number(c.Matched), words.Number(c.Peak), words.Number(c.Lockouts)}
 		out.Callers.add(cells[:len(out.Callers.Heads)]...)
 	}
 	if r.PathsRough {
 		out.Paths.Heads[1].Name = "At least"
 	}
 	for _, p := range r.TopPaths[:min(len(r.TopPaths), shown)] {
-		out.Paths.add(p.Path, number(p.Refused))
+		out.Paths.add(p.Path, words.Number(p.Refused))
 	}
 	return out
 }
@@ -91,15 +92,15 @@ func summaryOf(r *replay.Rule, refused string) string {
 	case r.Matched == 0:
 		return "Matched no request."
 	case r.Refused == 0:
-		return fmt.Sprintf("%s none of %s from %s.", refused, plural(r.Matched, "request"), plural(r.Callers, "caller"))
+		return fmt.Sprintf("%s none of %s from %s.", refused, words.Plural(r.Matched, "request"), words.Plural(r.Callers, "caller"))
 	}
-	text := fmt.Sprintf("%s %s of %s (%s), from %s of %s", refused, number(r.Refused), plural(r.Matched, "request"),
-		percentage(r.Refused, r.Matched), number(r.CallersRefused), plural(r.Callers, "caller"))
+	text := fmt.Sprintf("%s %s of %s (%s), from %s of %s", refused, words.Number(r.Refused), words.Plural(r.Matched, "request"),
+		percentage(r.Refused, r.Matched), words.Number(r.CallersRefused), words.Plural(r.Callers, "caller"))
 	if r.Lockouts > 0 {
-		text += ", with " + plural(r.Lockouts, "lock-out")
+		text += ", with " + words.Plural(r.Lockouts, "lock-out")
 	}
 	if r.Invalid > 0 {
-		text += "; " + number(r.Invalid) + " for a key that was missing or sent twice (400)"
+		text += "; " + words.Number(r.Invalid) + " for a key that was missing or sent twice (400)"
 	}
 	return text + "."
 }

@@ -9,17 +9,10 @@ import (
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/notation"
 	"github.com/stint/stint/internal/rules"
+	"github.com/stint/stint/internal/words"
 )
 
 const timeLayout = "2 Jan 2006 15:04:05"
-
-// number writes n, which is not negative, as in 12,345.
-func number(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
-}
 
 // brief writes n in few characters, as in 12k.
 func brief(n int64) string {
@@ -31,13 +24,6 @@ func brief(n int64) string {
 		size, suffixes = size/1000, suffixes[1:]
 	}
 	return strconv.FormatFloat(size, 'g', 3, 64) + suffixes[:1]
-}
-
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
 }
 
 // percentage never rounds some to none, nor most to all.
@@ -88,7 +74,7 @@ func termsOf(r *rules.Rule) string {
 		terms = append(terms, "lock-out "+join(r.Ladder.Steps, " then ", notation.FormatDuration))
 	}
 	if len(r.Overrides) > 0 {
-		terms = append(terms, plural(int64(len(r.Overrides)), "override"))
+		terms = append(terms, words.Plural(len(r.Overrides), "override"))
 	}
 	return strings.Join(terms, ", ")
 }

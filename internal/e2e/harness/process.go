@@ -5,9 +5,10 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
+
+	"github.com/stint/stint/internal/testserver"
 )
 
 // A Process is a running stint. It is killed when its test ends.
@@ -97,19 +98,4 @@ func (p *Process) Wait() int {
 }
 
 // Output is what a Process has written to one stream so far.
-type Output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *Output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *Output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
+type Output = testserver.Output
