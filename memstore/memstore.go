@@ -25,7 +25,7 @@ type Store struct {
 	keeper *keeper.Keeper // nil without a file
 }
 
-// An Option changes how New or Open sets up a store.
+// An Option changes how [New] or [Open] sets up a store.
 type Option struct{ apply func(*config) }
 
 type config struct {
@@ -54,8 +54,8 @@ func Clock(now func() time.Time) Option {
 	return Option{func(c *config) { c.Clock = now }}
 }
 
-// Logger receives the warning, at most once a minute, that live keys are being
-// dropped, and the news of a state file. The default is [slog.Default].
+// Logger is told, at most once a minute, that live keys are being dropped, and
+// what becomes of a state file. The default is [slog.Default].
 func Logger(logger *slog.Logger) Option {
 	return Option{func(c *config) { c.Logger = logger }}
 }
@@ -66,15 +66,20 @@ func New(options ...Option) *Store {
 	return &Store{handle: store.NewHandle(m), memory: m}
 }
 
-// Stats is how full a store is.
+// Stats describes a store at one moment.
 type Stats struct {
-	Keys    int64 // held now; expired ones leave within a minute
-	Dropped int64 // live keys ever dropped to make room
+	Keys        int64 // held now; expired ones leave within a minute
+	Dropped     int64 // live keys ever dropped to make room
+	FailedSaves int64 // tries to save a store from [Open] that have failed
 }
 
 // Stats returns the store's figures.
 func (s *Store) Stats() Stats {
-	return Stats{Keys: s.memory.Keys(), Dropped: s.memory.Dropped()}
+	stats := Stats{Keys: s.memory.Keys(), Dropped: s.memory.Dropped()}
+	if s.keeper != nil {
+		stats.FailedSaves = s.keeper.Failed()
+	}
+	return stats
 }
 
 // Close stops the store's timers. One from [Open] is saved first, and only that

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stint/stint/internal/lint"
-	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/policytest"
+	"github.com/stint/stint/internal/words"
 )
 
 type checkFlags struct{ strict, forwardAuth, needKeys bool }
@@ -41,24 +41,8 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
-// inspect loads a policy that will be tried, and not enforced.
-func inspect(path string) (*policyfile.File, error) { return readPolicy(path, policyfile.Inspect) }
-
-func readPolicy(path string, parse func(string, []byte) (*policyfile.File, []policyfile.Problem)) (*policyfile.File, error) {
-	data, err := policyfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	file, problems := parse(path, data)
-	errs := make([]error, len(problems))
-	for i, p := range problems {
-		errs[i] = p
-	}
-	return file, errors.Join(errs...)
-}
-
 func (f checkFlags) check(cmd *cobra.Command, path string) error {
-	file, err := inspect(path)
+	file, err := loadToTry(path)
 	if err != nil {
 		return err
 	}
@@ -82,28 +66,21 @@ func (f checkFlags) check(cmd *cobra.Command, path string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	warnings := counted(len(report.Warnings), "warning")
+	warnings := words.Plural(len(report.Warnings), "warning")
 	switch {
 	case failures != nil:
-		return errors.Join(append(failures, fmt.Errorf("%s: %d of %s failed", path, len(failures), counted(len(file.Tests), "test")))...)
+		return errors.Join(append(failures, fmt.Errorf("%s: %d of %s failed", path, len(failures), words.Plural(len(file.Tests), "test")))...)
 	case f.strict && report.Warnings != nil:
 		return fmt.Errorf("%s: %s, and --strict allows none", path, warnings)
 	}
 
-	summary := path + ": ok, " + counted(len(file.Spec.Rules), "rule")
+	summary := path + ": ok, " + words.Plural(len(file.Spec.Rules), "rule")
 	if file.Tests != nil {
-		summary += ", " + counted(len(file.Tests), "test") + " passed"
+		summary += ", " + words.Plural(len(file.Tests), "test") + " passed"
 	}
 	if report.Warnings != nil {
 		summary += ", " + warnings
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), summary)
 	return err
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

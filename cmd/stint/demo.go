@@ -31,10 +31,11 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Guard a tiny sample app, with a dashboard and curl lines to try",
 		Args:  noArguments,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return failed(f.run(cmd)) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	parsedVar(cmd.Flags(), &f.listen, server.ParseAddress, "listen", freePort, "`ADDRESS` to listen on; port 0 picks a free one")
 	f.admin.define(cmd.Flags(), freePort)
+	scope(cmd)
 	f.log.define(cmd.Flags())
 	return cmd
 }
@@ -44,7 +45,7 @@ func (f *demoFlags) run(cmd *cobra.Command) error {
 	logger := f.log.open(cmd)
 	p, err := policy.Parse("demo", []byte(demo.Policy))
 	if err != nil {
-		return err
+		return failed(err)
 	}
 	front, err := listen(ctx, f.listen)
 	if err != nil {
@@ -60,7 +61,7 @@ func (f *demoFlags) run(cmd *cobra.Command) error {
 	defer counts.Close()
 	in, err := newInstance(rules.SpecOf(p), counts, logger)
 	if err != nil {
-		return err
+		return failed(err)
 	}
 	app := server.Server{Handler: demo.App(), Logger: logger}
 	in.beside(func(ctx context.Context) error { return app.Serve(ctx, back) })
@@ -72,7 +73,7 @@ func (f *demoFlags) run(cmd *cobra.Command) error {
 
 	fmt.Fprint(cmd.OutOrStdout(), demo.Tour(localURL(front.Addr()), dashboard))
 	upstream := &url.URL{Scheme: "http", Host: back.Addr().String()}
-	return in.serveProxy(ctx, front, upstream, proxy.DefaultTimeout, time.Second)
+	return failed(in.serveProxy(ctx, front, upstream, proxy.DefaultTimeout, time.Second))
 }
 
 // localURL returns how this machine reaches a listener.

@@ -27,7 +27,7 @@ func newExplainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file, err := inspect(path)
+			file, err := loadToTry(path)
 			if err != nil {
 				return failed(err)
 			}
@@ -39,7 +39,6 @@ func newExplainCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&path, "policy", "", "the policy `FILE`")
 	flags.StringArrayVarP(&curl.Headers, "header", "H", nil, "a header, as `'Name: value'`; may be repeated")
 	flags.StringArrayVarP(&curl.Cookies, "cookie", "b", nil, "cookies, as `name=value`; may be repeated")
 	flags.StringArrayVarP(&curl.Data, "data", "d", nil, "a form `BODY`, or @FILE or @- to read one; may be repeated")
@@ -48,5 +47,7 @@ func newExplainCommand() *cobra.Command {
 	flags.StringVarP(&curl.UserAgent, "user-agent", "A", "", "the `TEXT` of the User-Agent header")
 	flags.StringVar(&curl.IP, "ip", policyfile.DefaultPeer, "the `ADDRESS` that connects: the client, or a proxy before it")
 	flags.StringArrayVar(&curl.Claims, "claim", nil, "a claim of a token that is taken as valid, as `name=value`; may be repeated")
+	scope(cmd)
+	flags.StringVar(&path, "policy", "", "policy `FILE` to try")
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,8 +13,20 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// A variable means one thing, whichever command reads it. So a flag that means
+// something else in another command has its own command's name in its variable.
+const scopeAnnotation = "scope"
+
+// scope gives the flags that cmd has so far variables of their own.
+func scope(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations = map[string][]string{scopeAnnotation: {cmd.Name()}}
+	})
+}
+
 func variableOf(flag *pflag.Flag) string {
-	return "STINT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+	words := slices.Concat([]string{"stint"}, flag.Annotations[scopeAnnotation], strings.Split(flag.Name, "-"))
+	return strings.ToUpper(strings.Join(words, "_"))
 }
 
 // nameVariables adds each flag's variable to its help.

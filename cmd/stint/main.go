@@ -52,7 +52,18 @@ func newRootCommand() *cobra.Command {
 	}
 	addVersion(root)
 	addCompletion(root)
+	addHelp(root)
 	return root
+}
+
+// addHelp makes help on an unknown command a mistake, as the command itself is.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 }
 
 // run executes a command line and returns its exit status.

@@ -11,6 +11,7 @@ import (
 	"github.com/stint/stint/internal/algo"
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/notation"
+	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 )
@@ -21,6 +22,7 @@ type policyFlags struct {
 	limit   algo.Limit
 	trusted []string
 	header  string
+	guest   bool // the variables may have been set for another command
 }
 
 func (f *policyFlags) define(flags *pflag.FlagSet) {
@@ -30,8 +32,8 @@ func (f *policyFlags) define(flags *pflag.FlagSet) {
 	parsedVar(flags, &f.header, parseHeaderName, "client-ip-header", clientip.DefaultHeader, "with --limit: `HEADER` in which those proxies name the client")
 }
 
-// loadWith leaves f.path empty unless it read the policy from there.
-func (f *policyFlags) loadWith(flags *pflag.FlagSet, read func(path string) (*rules.Spec, error)) (*rules.Spec, error) {
+// load leaves f.path empty unless it read the policy from there.
+func (f *policyFlags) load(flags *pflag.FlagSet, read func(path string) (*rules.Spec, error)) (*rules.Spec, error) {
 	hasPolicy, hasLimit := f.path != "", f.limit.Kind != 0
 	if hasPolicy && hasLimit && flags.Changed("policy") != flags.Changed("limit") {
 		hasPolicy, hasLimit = flags.Changed("policy"), flags.Changed("limit") // a flag beats a variable
@@ -44,11 +46,20 @@ func (f *policyFlags) loadWith(flags *pflag.FlagSet, read func(path string) (*ru
 		return f.oneRule()
 	case !hasPolicy:
 		return nil, errors.New("say what to enforce: --limit 30/10s, or --policy FILE")
-	case len(f.trusted) > 0 || f.header != clientip.DefaultHeader:
+	case f.namesProxies(flags):
 		return nil, errors.New("--trusted-proxies and --client-ip-header go with --limit; in a policy, write trusted_proxies and client_ip_header")
 	}
 	spec, err := read(f.path)
 	return spec, failed(err)
+}
+
+// namesProxies reports whether the flags that go with --limit were meant for a
+// policy, which would ignore them. Variables may belong to a --limit elsewhere.
+func (f *policyFlags) namesProxies(flags *pflag.FlagSet) bool {
+	if f.guest || f.limit.Kind != 0 {
+		return flags.Changed("trusted-proxies") || flags.Changed("client-ip-header")
+	}
+	return len(f.trusted) > 0 || f.header != clientip.DefaultHeader
 }
 
 func (f *policyFlags) oneRule() (*rules.Spec, error) {
@@ -76,4 +87,28 @@ func parseHeaderName(text string) (string, error) {
 		return "", errors.New("name a header, such as X-Real-IP")
 	}
 	return source.NeedsHeader(), nil
+}
+
+// loadToTry loads a policy that will be tried, and not enforced.
+func loadToTry(path string) (*policyfile.File, error) { return readPolicy(path, policyfile.Inspect) }
+
+func readPolicy(path string, parse func(string, []byte) (*policyfile.File, []policyfile.Problem)) (*policyfile.File, error) {
+	data, err := policyfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, problems := parse(path, data)
+	errs := make([]error, len(problems))
+	for i, p := range problems {
+		errs[i] = p
+	}
+	return file, errors.Join(errs...)
+}
+
+func loadUnverified(path string) (*rules.Spec, error) {
+	file, err := readPolicy(path, policyfile.Unverified)
+	if err != nil {
+		return nil, err
+	}
+	return file.Spec, nil
 }

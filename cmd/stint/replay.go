@@ -17,10 +17,8 @@ import (
 
 	"github.com/stint/stint/internal/accesslog"
 	"github.com/stint/stint/internal/notation"
-	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/replay"
 	"github.com/stint/stint/internal/replayreport"
-	"github.com/stint/stint/internal/rules"
 )
 
 type replayFlags struct {
@@ -32,9 +30,9 @@ type replayFlags struct {
 }
 
 func newReplayCommand() *cobra.Command {
-	var f replayFlags
+	f := replayFlags{policy: policyFlags{guest: true}}
 	cmd := &cobra.Command{
-		Use:   "replay [LOG...]",
+		Use:   "replay --policy FILE [LOG...]",
 		Short: "Show what a policy would have done to the traffic in access logs",
 		Example: `  stint replay --limit 30/10s /var/log/nginx/access.log
   stint replay --policy stint.yaml --html report.html access.log access.log.*.gz
@@ -55,7 +53,7 @@ it reads standard input.`,
 	flags.BoolVar(&f.json, "json", false, "print JSON in place of tables")
 	flags.StringVar(&f.page, "html", "", "also write the report, with charts, to `FILE`")
 	parsedVar(flags, &f.reorder, parseReorder, "reorder", notation.FormatDuration(accesslog.DefaultWindow), "`TIME` by which lines may be out of order")
-	parsedVar(flags, &f.maxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
+	maxKeysVar(flags, &f.maxKeys)
 	return cmd
 }
 
@@ -70,7 +68,7 @@ func (f *replayFlags) run(cmd *cobra.Command, logs []string) error {
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // the report has what the proxy would warn of
 	config := replay.Config{MaxKeys: f.maxKeys}
 	var err error
-	if config.Policy, err = f.policy.loadWith(cmd.Flags(), loadUnverified); err != nil {
+	if config.Policy, err = f.policy.load(cmd.Flags(), loadUnverified); err != nil {
 		return err
 	}
 	if f.old != "" {
@@ -165,12 +163,4 @@ func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error
 		}
 	}
 	return none, errors.New("interrupted")
-}
-
-func loadUnverified(path string) (*rules.Spec, error) {
-	file, err := readPolicy(path, policyfile.Unverified)
-	if err != nil {
-		return nil, err
-	}
-	return file.Spec, nil
 }

@@ -54,16 +54,15 @@ func (f *serveFlags) define(flags *pflag.FlagSet) {
 	f.admin.define(flags, "")
 	f.policy.define(flags)
 	f.store.define(flags)
-	parsedVar(flags, &f.timeout, notation.ParseDuration, "upstream-timeout", proxy.DefaultTimeout.String(), "`TIME` that the app may take to start an answer")
+	parsedVar(flags, &f.timeout, notation.ParseDuration, "upstream-timeout", notation.FormatDuration(proxy.DefaultTimeout), "`TIME` that the app may take to start an answer")
 	parsedVar(flags, &f.drain, notation.ParseDuration, "drain-timeout", server.DefaultDrain.String(), "`TIME` that running requests get to finish on SIGTERM")
 	f.log.define(flags)
 }
 
-func (f *serveFlags) run(cmd *cobra.Command) error {
+func (f *serveFlags) run(cmd *cobra.Command) (err error) {
 	var upstream *url.URL
 	address := f.listen.service
 	if f.upstream != "" || cmd.Flags().Changed("upstream") { // an empty one is a script's unset variable
-		var err error
 		if upstream, err = proxy.ParseUpstream(f.upstream); err != nil {
 			return fmt.Errorf("--upstream: %w", err)
 		}
@@ -71,7 +70,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	}
 	logger := f.log.open(cmd)
 	hangups, reloader := catchHangups(), &reload.Reloader{Logger: logger}
-	spec, err := f.policy.loadWith(cmd.Flags(), reloader.Load)
+	spec, err := f.policy.load(cmd.Flags(), reloader.Load)
 	if err != nil {
 		return err
 	}
@@ -79,7 +78,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	defer counts.Close()
+	defer func() { err = errors.Join(err, failed(counts.Close())) }() // the last save to --state
 
 	listener, err := listen(cmd.Context(), address)
 	if err != nil {

@@ -23,10 +23,10 @@ type storeFlags struct {
 func (f *storeFlags) define(flags *pflag.FlagSet) {
 	flags.StringVar(&f.url, "store", "memory", "`STORE` that keeps count: memory, or a redis:// or memcached:// URL and the same STINT_SECRET on every instance")
 	parsedVar(flags, &f.config.Prefix, parsePrefix, "prefix", remote.DefaultPrefix, "`TEXT` that starts every name in a shared store")
-	parsedVar(flags, &f.config.Timeout, parseStoreTimeout, "store-timeout", remote.DefaultTimeout.String(), "`TIME` that a call to a shared store may take")
-	parsedVar(flags, &f.config.MaxKeys, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
+	parsedVar(flags, &f.config.Timeout, durationUpTo(time.Hour), "store-timeout", remote.DefaultTimeout.String(), "`TIME` that a call to a shared store may take")
+	maxKeysVar(flags, &f.config.MaxKeys)
 	flags.StringVar(&f.config.StateFile, "state", "", "`FILE` that keeps the memory store across restarts")
-	parsedVar(flags, &f.config.SaveEvery, parseStateInterval, "state-interval", keeper.DefaultEvery.String(), "`TIME` between saves to --state, which is what a crash can lose")
+	parsedVar(flags, &f.config.SaveEvery, durationUpTo(24*time.Hour), "state-interval", keeper.DefaultEvery.String(), "`TIME` between saves to --state, which is what a crash can lose")
 }
 
 func (f *storeFlags) open(logger *slog.Logger) (storeurl.Store, error) {
@@ -49,20 +49,18 @@ func parsePrefix(text string) (string, error) {
 	return config.Prefix, err
 }
 
-func parseStoreTimeout(text string) (time.Duration, error) {
-	timeout, err := notation.ParseDuration(text)
-	if err == nil && (timeout < time.Millisecond || timeout > time.Hour) {
-		err = errors.New("use from 1ms to 1h")
+func durationUpTo(most time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := notation.ParseDuration(text)
+		if err == nil && (d < time.Millisecond || d > most) {
+			err = fmt.Errorf("use from 1ms to %gh", most.Hours())
+		}
+		return d, err
 	}
-	return timeout, err
 }
 
-func parseStateInterval(text string) (time.Duration, error) {
-	every, err := notation.ParseDuration(text)
-	if err == nil && (every < time.Millisecond || every > 24*time.Hour) {
-		err = errors.New("use from 1ms to 24h")
-	}
-	return every, err
+func maxKeysVar(flags *pflag.FlagSet, target *int) {
+	parsedVar(flags, target, parseMaxKeys, "max-keys", "1000000", "most keys, `N`, to hold in memory")
 }
 
 func parseMaxKeys(text string) (int, error) {

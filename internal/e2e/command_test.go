@@ -65,6 +65,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"SERVE --limit 1/s --log-format xml", 2, "text or json"},
 		{"SERVE --limit 1/s --listen nowhere", 2, "127.0.0.1:8080"},
 		{"SERVE --limit 1/s --listen TAKEN", 1, "in use"},
+		{"help srve", 2, "serve"},
+		{"demo --admin :0", 2, "STINT_ADMIN_TOKEN"},
 		{"demo --listen TAKEN", 1, "in use"},
 	} {
 		got := harness.Run(t, strings.Fields(files.Replace(c.line))...)
@@ -91,6 +93,29 @@ func TestVariablesStandInForFlags(t *testing.T) {
 	got := append(env, "STINT_MAX_KEYS=many").Run(t, "serve", "--listen", "127.0.0.1:0")
 	if got.Status != 2 || !strings.Contains(got.Stderr, "STINT_MAX_KEYS: ") {
 		t.Errorf("a bad variable: %+v", got)
+	}
+}
+
+func TestVariablesSurpriseNoOtherCommand(t *testing.T) {
+	taken, policy := harness.NewApp(t).Listener.Addr().String(), harness.File(t, "p.yaml", goodPolicy)
+	env := harness.Env{"STINT_LISTEN=" + taken, "STINT_ADMIN=" + taken, "STINT_TRUSTED_PROXIES=10.0.0.0/8", "STINT_JSON=true", "STINT_IP=192.0.2.9"}
+
+	demo := env.Start(t, "demo")
+	demo.Await(demo.Stderr, "listening")
+	explain := []string{"explain", "--policy", policy, "GET", "/"}
+	if got, want := env.Run(t, explain...), harness.Run(t, explain...); got != want || got.Status != 0 {
+		t.Errorf("explain: %+v, want %+v", got, want)
+	}
+	if got := (harness.Env{"STINT_EXPLAIN_IP=192.0.2.9"}).Run(t, explain...); !strings.Contains(got.Stdout, "192.0.2.9") {
+		t.Errorf("explain's own variable: %+v", got)
+	}
+	log := harness.File(t, "access.log", `192.0.2.1 - - [01/Mar/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 1`+"\n")
+	if got := env.Run(t, "replay", "--policy", policy, log); got.Status != 0 || !strings.HasPrefix(got.Stdout, "{") {
+		t.Errorf("replay: %+v", got)
+	}
+	// To serve they are no other command's, and to ignore them would leave a proxy untrusted.
+	if got := env.Run(t, "serve", "--policy", policy); got.Status != 2 || !strings.Contains(got.Stderr, "trusted_proxies") {
+		t.Errorf("serve: %+v", got)
 	}
 }
 

@@ -133,10 +133,19 @@ func TestStateIsHandedOverInARollingRestart(t *testing.T) {
 func TestStateThatIsDamagedOrForeignStopsNoSite(t *testing.T) {
 	app := harness.NewApp(t)
 	for content, line := range map[string]string{"": "ERROR.*set aside a damaged state file.*moved_to", "precious": "ERROR.*NOT saving the state.*not a state file"} {
-		p := serveWithState(t, app.URL, harness.File(t, "state", content))
+		p := serveWithState(t, app.URL, harness.File(t, "state", content), "--admin", "127.0.0.1:0")
 		p.Await(p.Stderr, line)
 		answersInTurn(t, p, 200, 200, 429)
-		terminate(t, p)
+
+		unsaved := content != ""
+		metrics := harness.Get(t, p.Await(p.Stderr, `admin=(\S+)\s`)[1]+"/metrics").Body
+		if none := strings.Contains(metrics, "\nstint_state_save_failures_total 0\n"); none == unsaved {
+			t.Errorf("with %q in the file, the metrics are\n%s", content, metrics)
+		}
+		p.Signal(syscall.SIGTERM)
+		if status := p.Wait(); unsaved && status != 1 || !unsaved && status != 0 {
+			t.Errorf("with %q in the file, the exit status is %d", content, status)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stint/stint/internal/memory"
@@ -40,6 +41,7 @@ type Keeper struct {
 	file   file
 	logger *slog.Logger
 	lock   *os.File // nil until the file is this keeper's to write
+	failed atomic.Int64
 
 	stop, stopped chan struct{}
 	close         func() error
@@ -82,6 +84,9 @@ func Open(store *memory.Store, path string, config Config) (*Keeper, error) {
 // same error.
 func (k *Keeper) Close() error { return k.close() }
 
+// Failed returns how often the store could not be saved.
+func (k *Keeper) Failed() int64 { return k.failed.Load() }
+
 func (k *Keeper) run(every time.Duration, err error) {
 	defer close(k.stopped)
 	due := time.NewTimer(every) // not a ticker, so that a slow disk still gets a rest
@@ -120,6 +125,7 @@ func (k *Keeper) finish() error {
 
 func (k *Keeper) report(err error) {
 	if err != nil {
+		k.failed.Add(1)
 		k.logger.Error("NOT saving the state, so a restart will forget what is spent now; the file is left as it is", "error", err)
 	}
 }

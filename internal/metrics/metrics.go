@@ -51,6 +51,7 @@ var (
 	breakers = gauge("store_breakers_open", "Servers of a shared store that have failed and are not being asked.")
 	keys     = gauge("keys", "Keys held in this process.")
 	dropped  = counter("keys_dropped_total", "Live keys dropped to make room.")
+	unsaved  = counter("state_save_failures_total", "Tries to save the state file that failed.")
 
 	reloads  = counter("reloads_total", "Tries to reload the policy.", "result")
 	stale    = gauge("policy_stale", "1 while the last reload has failed, and an older policy is in force.")
@@ -65,7 +66,7 @@ type collector struct {
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	out <- latency
-	for _, m := range []metric{requests, decisions, lockOuts, degraded, failures, breakers, keys, dropped, reloads, stale, loadedAt, build} {
+	for _, m := range []metric{requests, decisions, lockOuts, degraded, failures, breakers, keys, dropped, unsaved, reloads, stale, loadedAt, build} {
 		out <- m.desc
 	}
 }
@@ -107,6 +108,7 @@ func (s scrape) addStore(st *tally.Store) {
 	s.add(breakers, float64(len(st.Down)))
 	s.add(keys, float64(st.Keys))
 	s.add(dropped, float64(st.Dropped))
+	s.add(unsaved, float64(st.FailedSaves))
 }
 
 func (s scrape) addReloads(r *tally.Reloads) {

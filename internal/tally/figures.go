@@ -8,6 +8,7 @@ import (
 
 	"github.com/stint/stint/internal/rules"
 	"github.com/stint/stint/internal/store"
+	"github.com/stint/stint/memstore"
 )
 
 // Figures are all that an instance has counted since it started.
@@ -31,6 +32,7 @@ type Rule struct {
 type Store struct {
 	Shared        bool     // it has servers, and Keys and Dropped are of its local fallback
 	Keys, Dropped int64    // in this process
+	FailedSaves   int64    // to the state file
 	Down          []Outage // the servers whose breaker is open, by name
 	Calls         Calls
 }
@@ -68,9 +70,13 @@ func (t *Tally) Figures() Figures {
 		rule := &p.spec.Rules[i]
 		f.Rules[i] = p.byName[rule.Name].read(rule)
 	}
-	_, f.Store.Shared = t.backend.(store.Hooked)
-	if holder, ok := t.backend.(store.Holder); ok {
+	backend := store.BackendOf(t.store)
+	_, f.Store.Shared = backend.(store.Hooked)
+	if holder, ok := backend.(store.Holder); ok {
 		f.Store.Keys, f.Store.Dropped = holder.Keys(), holder.Dropped()
+	}
+	if kept, ok := t.store.(*memstore.Store); ok {
+		f.Store.FailedSaves = kept.Stats().FailedSaves
 	}
 
 	t.mu.Lock()

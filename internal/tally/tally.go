@@ -23,7 +23,7 @@ type Listener interface {
 
 // A Tally is safe for concurrent use.
 type Tally struct {
-	backend  store.Backend
+	store    store.Store
 	started  time.Time
 	policy   atomic.Pointer[policy]
 	listener atomic.Pointer[Listener]
@@ -49,7 +49,7 @@ type counters struct {
 // New becomes the observer of s. It counts no rule until Track.
 func New(s store.Store) *Tally {
 	now := time.Now()
-	t := &Tally{backend: store.BackendOf(s), started: now, down: map[string]Outage{}, reloads: Reloads{LoadedAt: now}}
+	t := &Tally{store: s, started: now, down: map[string]Outage{}, reloads: Reloads{LoadedAt: now}}
 	t.policy.Store(&policy{spec: new(rules.Spec)})
 	store.HookOf(s).Observe(observer{t})
 	return t
