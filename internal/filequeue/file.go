@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -73,8 +74,10 @@ func (q *Queue) open(path, name string) (err error) {
 	return q.db.Update(func(tx *bbolt.Tx) error { return prepare(tx, name) })
 }
 
-// unpanicked turns into an error the panic with which bbolt meets a damaged page.
+// unpanicked turns into an error the panic with which bbolt meets a damaged page,
+// and the fault of reading one that a file which was cut short no longer has.
 func unpanicked(do func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("%w: %v", queue.ErrFormat, p)

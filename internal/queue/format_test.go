@@ -92,3 +92,21 @@ func TestGoldenStream(t *testing.T) {
 		t.Errorf("a later format gave %v", err)
 	}
 }
+
+// bbolt maps its file, and reading past the end of a mapping is no ordinary panic.
+func TestAFileThatIsCutShort(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "queue")
+	q := openFile(t, path, time.Now)
+	fill(q)
+	q.must(q.Close())
+	whole, err := os.ReadFile(path)
+	q.must(err)
+
+	for pages := 2; pages <= 4; pages++ {
+		cut := fmt.Sprint(path, pages)
+		q.must(os.WriteFile(cut, whole[:pages*os.Getpagesize()], 0o600))
+		if _, err := filequeue.Open(cut, "cities", 1, time.Now); !errors.Is(err, queue.ErrFormat) {
+			t.Errorf("the first %d pages gave %v", pages, err)
+		}
+	}
+}
