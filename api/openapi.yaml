@@ -308,14 +308,14 @@ components:
     Verdict:
       type: object
       description: What one rule says of one key.
-      required: [rule, allowed, limit, remaining, retry_after_ms, reset_ms]
+      required: [rule, allowed, limit, remaining, retry_after_ms, reset_after_ms]
       properties:
         rule: {type: string}
         allowed: {type: boolean, description: "This rule had room, whatever the others said."}
         limit: {type: integer, format: int64, description: "The limit in force, or a bucket's burst."}
         remaining: {type: integer, format: int64, nullable: true, description: Null if no store counted.}
         retry_after_ms: {type: integer, format: int64, nullable: true}
-        reset_ms: {type: integer, format: int64, nullable: true, description: Until nothing counts. Null for never or unknown.}
+        reset_after_ms: {type: integer, format: int64, nullable: true, description: Until nothing counts. Null for never or unknown.}
         locked: {type: boolean, default: false}
         shadow: {type: boolean, default: false}
         degraded: {type: boolean, default: false}

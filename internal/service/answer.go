@@ -101,7 +101,7 @@ func appendCheck(b []byte, c *store.Check) []byte {
 	b = appendInt(b, `,"limit":`, c.Hit.Capacity)
 	b = appendCount(b, `,"remaining":`, remaining)
 	b = appendMillis(b, `,"retry_after_ms":`, v.Wait)
-	b = appendMillis(b, `,"reset_ms":`, reset)
+	b = appendMillis(b, `,"reset_after_ms":`, reset)
 	b = appendFlag(b, `,"locked":true`, v.Locked)
 	b = appendFlag(b, `,"shadow":true`, c.Hit.Shadow)
 	b = appendFlag(b, `,"degraded":true`, c.Fault != nil)

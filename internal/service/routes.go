@@ -1,7 +1,6 @@
 package service
 
 import (
-	"io"
 	"net/http"
 	"strings"
 
@@ -26,7 +25,7 @@ func (s *Service) routes() []route {
 		{http.MethodPost, "/v1/renew", programs, s.redeeming(receiptFields, renew)},
 		{anyMethod, "/v1/auth/nginx", gateways, s.gateways.Nginx},
 		{anyMethod, "/v1/auth/forward", gateways, s.gateways.Forward},
-		{http.MethodGet, "/healthz", anyone, health},
+		{http.MethodGet, "/healthz", anyone, gate.Health},
 	}
 }
 
@@ -38,20 +37,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !found:
 		gate.WriteProblem(w, http.StatusNotFound,
 			"This is Stint's decision service, which answers POST /v1/decide. To guard an app as a proxy, start it with --upstream.")
-	case !route.takes(r.Method):
-		w.Header().Set("Allow", route.method)
-		gate.WriteProblem(w, http.StatusMethodNotAllowed, "Use "+route.method+".")
+	case route.method != anyMethod && !gate.RequireMethod(w, r, route.method):
 	case s.door.admits(w, r, route.audience):
 		route.serve(w, r)
 	}
-}
-
-func (r route) takes(method string) bool {
-	return r.method == anyMethod || r.method == method || r.method == http.MethodGet && method == http.MethodHead
-}
-
-// health ignores the store: an instance without one still answers, as its rules say.
-func health(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, "ok\n") // the caller has gone
 }
