@@ -150,8 +150,8 @@ func TestMistakesInSettingUp(t *testing.T) {
 	c, counter := cachesOf[int](t, fleet{store})[0], countersOf(t, fleet{store})[0]
 	for want, err := range map[string]error{
 		"a cache needs a name":  errorOf(cache.New[int](store, "")),
-		`cache "c" needs a sto`: errorOf(cache.New[int](nil, "c")),
-		`counter "c" needs a s`: errorOf(cache.NewCounter((*memstore.Store)(nil), "c")),
+		`cache "c": no store`:   errorOf(cache.New[int](nil, "c")),
+		`counter "c": no store`: errorOf(cache.NewCounter((*memstore.Store)(nil), "c")),
 		"a codec needs both":    errorOf(cache.New[int](store, "c", cache.Codec(xml.Marshal, nil))),
 		"lifetime of 0s":        c.Set(t.Context(), "k", 1, 0),
 		"lifetime of -1s":       errorOf(counter.Increment(t.Context(), "k", -time.Second)),

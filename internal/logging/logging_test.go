@@ -70,8 +70,8 @@ func TestValuesStayShortAndStayText(t *testing.T) {
 		New(&out, format, slog.LevelInfo).Warn("m", "path", hostile, "error", errors.New(hostile))
 		out.expect(t, "\n", 1)
 		out.expect(t, "\x1b", 0)
-		if out.Len() > 3*maxValue {
-			t.Errorf("a line of %d bytes", out.Len())
+		if len(out.String()) > 3*maxValue {
+			t.Errorf("a line of %d bytes", len(out.String()))
 		}
 		if isJSON := json.Valid([]byte(out.String())); isJSON != (format == JSON) {
 			t.Errorf("format %d: valid JSON is %v", format, isJSON)

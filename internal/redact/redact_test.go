@@ -66,3 +66,14 @@ func TestHiddenKeysCanBeToldApart(t *testing.T) {
 		t.Errorf("got %s, %s and %s", first, again, other)
 	}
 }
+
+func TestAReportHidesCredentialsAlone(t *testing.T) {
+	query := request.Source{Kind: request.Query, Name: "k"}
+	got := redact.Credentials([]rules.Value{
+		{Part: &rules.Part{Identity: "api_key", Source: query}, Text: "abc"},
+		{Part: &rules.Part{Source: query}, Text: "ann@example.com"},
+	})
+	if want := "sha256:ba7816bf ann@example.com"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
