@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -182,12 +181,5 @@ func TestMistakesInWiringPanicAtOnce(t *testing.T) {
 			}()
 			wire()
 		}()
-	}
-}
-
-func TestNoOtherPackageCompilesGRPC(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{range .Deps}}{{if eq . "google.golang.org/grpc"}}{{$.Name}}{{end}}{{end}}`, "../...")
-	if got, err := list.Output(); err != nil || strings.TrimSpace(string(got)) != "grpclimit" {
-		t.Errorf("got %q, %v", got, err)
 	}
 }

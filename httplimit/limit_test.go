@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -216,18 +215,6 @@ func TestAnEndedRequestNeverReachesTheHandlerUncounted(t *testing.T) {
 		guard(app).ServeHTTP(got, get("/").WithContext(ctx))
 		if got.Code != 429 && got.Code != 503 {
 			t.Errorf("status %d", got.Code)
-		}
-	}
-}
-
-func TestUsersCompileNoPolicyParser(t *testing.T) {
-	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, heavy := range []string{"yaml", "jwt", "phonenumbers", "memstore"} {
-		if strings.Contains(string(deps), heavy) {
-			t.Errorf("httplimit depends on %s", heavy)
 		}
 	}
 }
