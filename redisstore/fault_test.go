@@ -83,7 +83,7 @@ func TestKilledAndRestarted(t *testing.T) {
 			hits.flows()
 			hits.audit(server.URL(), c.lost)
 			if log.Count("the store has failed") == 0 || log.Count("the store answers again") == 0 {
-				t.Errorf("the log does not tell of both the fault and the recovery:\n%s", &log.text)
+				t.Errorf("the log does not tell of both the fault and the recovery:\n%s", log.String())
 			}
 		})
 	}
@@ -294,7 +294,7 @@ func TestForeignValue(t *testing.T) {
 			}
 			leaves(t, 9, l, "other")
 			if log.Count("\n") != 1 || server.Do("DUMP", key) != stored {
-				t.Errorf("want the value left alone, and one line in the log:\n%s", &log.text)
+				t.Errorf("want the value left alone, and one line in the log:\n%s", log.String())
 			}
 			must(t, l.Reset(t.Context(), "k"))
 			leaves(t, 9, l, "k")

@@ -42,7 +42,7 @@ func TestPromises(t *testing.T) {
 				if added != nil {
 					t.Logf("these are new:\n+ %s", strings.Join(added, "\n+ "))
 				}
-			case *record:
+			case *record && !t.Failed():
 				if err := os.WriteFile(path, []byte(strings.Join(without(now, nil), "\n")+"\n"), 0o666); err != nil {
 					t.Fatal(err)
 				}
