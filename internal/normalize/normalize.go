@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/nyaruka/phonenumbers"
 	"golang.org/x/net/idna"
@@ -28,7 +29,7 @@ func Phone(region string) (func(string) (string, bool), error) {
 	return func(text string) (string, bool) {
 		for _, spelling := range phoneSpellings(text) {
 			if number, ok := parsePhone(spelling, code); ok {
-				return number, true
+				return settled(number), true
 			}
 		}
 		return "", false
@@ -56,6 +57,19 @@ func phoneSpellings(text string) []string {
 	return append(spellings, digits, international)
 }
 
+// settled parses number until it stays the same. Each parse drops one trunk
+// prefix, as in +49 0 30, so repeating that would otherwise make new keys.
+func settled(number string) string {
+	for range len(number) {
+		again, ok := parsePhone(number, "")
+		if !ok || again == number {
+			break
+		}
+		number = again
+	}
+	return number
+}
+
 func parsePhone(text, region string) (e164 string, ok bool) {
 	number, err := phonenumbers.Parse(text, region)
 	// Possible rather than valid, so that newly assigned ranges count.
@@ -72,7 +86,7 @@ func Email(text string) (string, bool) {
 	if open := strings.LastIndexByte(text, '<'); open >= 0 && strings.HasSuffix(text, ">") {
 		text = text[open+1 : len(text)-1]
 	}
-	if len(text) > maxLength {
+	if len(text) > maxLength || !utf8.ValidString(text) {
 		return "", false
 	}
 	local, domain, _ := strings.Cut(text, "@")

@@ -30,6 +30,7 @@ func TestPhone(t *testing.T) {
 		"＋１２０２５５５０１４２", "٢٠٢٥٥٥٠١٤٢", "202"+strings.Repeat("-", 5000)+"5550142")
 	expect(t, phone(t, "DE"), "+4930901820", "030 901820", "+49 (0)30 901820", "0049 30 901820", "+49 30 901820 abc")
 	expect(t, phone(t, ""), "+442079460958", "+44 20 7946 0958", "442079460958")
+	expect(t, phone(t, "DE"), "+4930123456", "030 123456", "+49 0 30 123456", "+49 00 30 123456", "+49 000 30 123456")
 	expect(t, phone(t, "US"), "", "", "not a phone", "12345", "555-0142", "+", ";phone-context=", strings.Repeat("1", 5000))
 	if _, err := Phone("USA"); err == nil || !strings.Contains(err.Error(), "two-letter") {
 		t.Errorf("region USA: %v", err)
@@ -43,7 +44,7 @@ func TestEmail(t *testing.T) {
 	expect(t, Email, "zo\u00eb@xn--bcher-kva.example", "ZOE\u0308@Bücher.example", "zo\u00eb@XN--bcher-kva.example")
 	expect(t, Email, "a.nn+x@example.com", "A.nn+X@example.com")
 	expect(t, Email, "", "", "ann", "@example.com", "ann@", "a@b@example.com", "ann(1)@example.com", "ann@example.com,b",
-		"ann\x00@example.com", strings.Repeat("a", 5000)+"@example.com")
+		"ann\x00@example.com", "ann@\xd0n", strings.Repeat("a", 5000)+"@example.com")
 }
 
 func FuzzNormalize(f *testing.F) {
