@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,8 +19,6 @@ const (
 	mostKeys      = 10_000_000
 	scatteredHits = 1_000_000
 	scatterLimit  = 1000 // an hour
-
-	ruleVisitors = 1000
 )
 
 // keyGrowthGroup has only the two peers that are fastest on many keys, since the
@@ -59,10 +58,13 @@ func scatteredTraffic(keys int) func(scale) traffic {
 // ruleGrowthGroup sends requests that only the first rule of a policy matches.
 func ruleGrowthGroup() group {
 	among := func(rules int) []contender {
-		return onSite([]middleware{
-			policyMiddleware("Plain paths", `path: /api/thing%d/*`, rules),
-			policyMiddleware("Regular expressions", `regex: '^/api/thing%d/'`, rules),
-		}, ruleVisitors, "/api/thing0/42", timePerRequest)
+		row := func(name, match string, clients int) []contender {
+			return onSite([]middleware{policyMiddleware(name, match, rules)}, clients, "/api/thing0/42", timePerRequest)
+		}
+		return slices.Concat(
+			row("Plain paths", `path: /api/thing%d/*`, visitors),
+			row("Regular expressions", `regex: '^/api/thing%d/'`, 10*visitors/rules), // each is tried, so this keeps a run short
+		)
 	}
 	return group{
 		name:  "growth-rules",
