@@ -108,9 +108,9 @@ func TestEveryVerdictEqualsGo(t *testing.T) {
 			pace := min(pick(random, keys...).Rule.Limit.Period, 365*24*time.Hour) / pick[time.Duration](random, 3, 50, 5000)
 			step := time.Duration(random.Int64N(pace.Microseconds())) * time.Microsecond
 			if stepsBack {
-				step *= pick[time.Duration](random, -1, 1, 1)
+				step = pick(random, -step, step, step)
 			}
-			tw.now = tw.now.Add(step * pick[time.Duration](random, 0, 1))
+			tw.now = tw.now.Add(pick(random, 0, step))
 
 			if stepsBack || len(spent) == 0 || random.IntN(3) > 0 {
 				var batch []store.Check
