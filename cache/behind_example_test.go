@@ -16,11 +16,11 @@ func ExampleCache_WriteBehind() {
 	defer store.Close()
 	cities, err := cache.New[string](store, "cities")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	dir, err := os.MkdirTemp("", "cities")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer os.RemoveAll(dir)
 	table := map[string]cache.Write[string]{} // stands for the database
@@ -36,16 +36,16 @@ func ExampleCache_WriteBehind() {
 	}
 	behind, err := cities.WriteBehind(save, cache.QueueFile(filepath.Join(dir, "cities.queue")))
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	if err := behind.Set(ctx, "ada", "London", cache.Day); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(behind.GetOrLoad(ctx, "ada", cache.Day, selectCity))
 
 	if err := behind.Close(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println("saved", table["ada"].Value)
 	// Output:
