@@ -237,3 +237,11 @@ func TestMemoryEvictsTheExpiredAndThenTheLongestUnused(t *testing.T) {
 		failsWith(t, errorOf(c.Get(ctx, key)), want)
 	}
 }
+
+func TestTheNamedLifetimes(t *testing.T) {
+	for hours, lifetime := range map[float64]time.Duration{24: cache.Day, 7 * 24: cache.Week, 30 * 24: cache.Month} {
+		if lifetime.Hours() != hours {
+			t.Errorf("got %v, want %v hours", lifetime, hours)
+		}
+	}
+}

@@ -105,3 +105,30 @@ func TestPolicyNeedsAPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstRefusingRuleAnswersWithTheLongestWait(t *testing.T) {
+	w := newWorld(t)
+	h := w.policy(`
+rules:
+  - {name: roomy, limit: 9/minute, refusal: {status: 402}}
+  - {name: first, limit: 1/minute, refusal: {status: 403}}
+  - {name: tightest, limit: 1/hour, refusal: {status: 409}}
+`)(app)
+	w.expect(h, get("/"), 200)
+	w.expect(h, get("/"), 403, "Retry-After: 3600", "X-RateLimit-Reset: 3600")
+}
+
+func TestARefusalShowsNothingOfAShadowRule(t *testing.T) {
+	w := newWorld(t)
+	h := w.policy(`
+headers: draft-10
+rules:
+  - {name: trial, limit: 1/hour, mode: shadow, refusal: {status: 402}}
+  - {name: live, limit: 1/minute}
+`)(app)
+	w.expect(h, get("/"), 200)
+	p := w.problem(w.expect(h, get("/"), 429, "Retry-After: 60", `RateLimit: "live";r=0;t=60`, `RateLimit-Policy: "live";q=1;w=60`))
+	if !slices.Equal(p.Violated, []string{"live"}) {
+		t.Errorf("violated %q", p.Violated)
+	}
+}

@@ -128,3 +128,26 @@ func TestWithoutASecretAReceiptStaysWithItsIssuer(t *testing.T) {
 	b.expect(400, "refund", claim)
 	a.expect(200, "refund", claim)
 }
+
+func TestTheServiceKeepsToLoopbackAndWarnsElsewhere(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		listen, token   string
+		loopback, warns bool
+	}{{"0", "", true, false}, {":0", "", false, true}, {":0", "a token", false, false}} {
+		stint := harness.Env{"STINT_TOKEN=" + c.token}.Start(t, "serve", "--limit", "1/s", "--listen", c.listen)
+		address := stint.Await(stint.Stderr, `listening address=(\S+) `)[1]
+		if strings.HasPrefix(address, "127.0.0.1:") != c.loopback || strings.Contains(stint.Stderr.String(), "STINT_TOKEN is not set") != c.warns {
+			t.Errorf("%+v: the log is %s", c, stint.Stderr)
+		}
+	}
+}
+
+func TestMaxKeysBoundsTheMemoryStore(t *testing.T) {
+	t.Parallel()
+	d := newDecider(t, "memory", "STINT_MAX_KEYS=2")
+	for _, key := range []string{"a", "b", "c"} {
+		d.spend(`{"checks":{"rule":"fixed","key":"`+key+`"}}`, "")
+	}
+	d.Await(d.Stderr, "max_keys=2 dropped=1")
+}

@@ -158,3 +158,12 @@ rules: [{name: shut, match: {method: POST, host: shop.example, path: /shut, ip: 
 		}
 	})
 }
+
+func TestARefusalIsNeverASuccess(t *testing.T) {
+	for own, want := range map[string]int{"200": 429, "204": 429, "299": 429, "302": 302, "503": 503} {
+		h := forwardauth.New(compile(t, "rules: {name: shut, limit: 0/1h, refusal: {status: "+own+"}}"), slog.New(slog.DiscardHandler))
+		if got, viaNginx := ask(h.Forward, forward).Code, ask(h.Nginx, nginx).Code; got != want || viaNginx != 403 {
+			t.Errorf("status %s: got %d, and %d for nginx; want %d and 403", own, got, viaNginx, want)
+		}
+	}
+}

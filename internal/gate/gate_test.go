@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stint/stint/internal/algo"
@@ -95,4 +96,25 @@ func TestAFailedStoreIsNotTheClientsFault(t *testing.T) {
 	if h := got.Header(); h.Get("Retry-After") != "1" || h.Get("X-RateLimit-Limit") != "" {
 		t.Errorf("got header %v", h)
 	}
+}
+
+func TestASlotIsHeldForLongerThanItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := memstore.New()
+		defer s.Close()
+		rule := rules.Rule{Name: "slots", Limit: algo.Limit{Kind: algo.Concurrent, N: 1, Period: time.Second}}
+		set, err := rules.Compile(&rules.Spec{Rules: []rules.Rule{rule}}, s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g := gate.New(set, gate.Options{})
+		quick, during := g.Wrap(http.NotFoundHandler()), 0
+		serve(g.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			time.Sleep(time.Minute)
+			during = serve(quick).Code
+		})))
+		if after := serve(quick).Code; during != 429 || after != 404 {
+			t.Errorf("got %d during a long request and %d after it, want 429 and 404", during, after)
+		}
+	})
 }

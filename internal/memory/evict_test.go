@@ -174,3 +174,9 @@ func TestAnIdleStoreHandsItsMemoryBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAStoreHoldsAMillionKeysByDefault(t *testing.T) {
+	if got := newRig(t, 0).maxKeys; got != 1_000_000 {
+		t.Errorf("it holds %d", got)
+	}
+}

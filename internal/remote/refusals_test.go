@@ -149,3 +149,26 @@ func TestAFloodCostsTwoCallsASecondAtMost(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusalIsNotRepeatedPastASecondWhileTheStoreIsAskedAgain(t *testing.T) {
+	bubble(t, func(p *tap, s site) {
+		l := s.limiter("one", stint.Fixed(1, time.Hour))
+		s.expect("AR", l.For("k"))
+		time.Sleep(900 * time.Millisecond)
+		p.delay(200 * time.Millisecond)
+		var slow sync.WaitGroup
+		slow.Go(func() { _, _ = l.Allow(context.Background(), "k") })
+		defer slow.Wait()
+		time.Sleep(100 * time.Millisecond)
+		if !p.asks(s, l.For("k")) {
+			t.Error("a refusal was repeated a second later")
+		}
+	})
+}
+
+func TestARefusalIsNotRepeatedForAnEditedRule(t *testing.T) {
+	bubble(t, func(_ *tap, s site) {
+		s.expect("AR", s.limiter("one", stint.Fixed(1, time.Hour)).For("k"))
+		s.expect("A", s.limiter("one", stint.Fixed(1, time.Hour), stint.Shadow()).For("k"))
+	})
+}

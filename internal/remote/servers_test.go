@@ -174,3 +174,35 @@ func TestGoldenNames(t *testing.T) {
 		t.Errorf("the secret's mark is %q, want %q", got, want)
 	}
 }
+
+func TestAResetClearsWhatAnOutageCounted(t *testing.T) {
+	server := testserver.Redis(t)
+	s := open(t, server, "", "a secret")
+	l := s.limiter("one", stint.Sliding(1, time.Hour))
+	server.Kill()
+	s.expect("ar", l.For("k"))
+	server.Start()
+	s.await("the store", func() bool { return l.Reset(t.Context(), "k") == nil })
+	server.Kill()
+	s.expect("ar", l.For("k"))
+}
+
+func TestAnOutageHoldsOnlySoManyKeys(t *testing.T) {
+	onEachServer(t, func(t *testing.T, server *testserver.Server) {
+		server.Kill()
+		log := new(testserver.Output)
+		counts, err := storeurl.Open(server.URL(), storeurl.Config{MaxKeys: 2, Logger: log.Logger()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer counts.Close()
+		s := site{t, counts, log}
+		l := s.limiter("one", stint.Fixed(1, time.Hour))
+		for _, key := range []string{"a", "b", "c"} {
+			s.expect("a", l.For(key))
+		}
+		if !strings.Contains(log.String(), "max_keys=2 dropped=1") {
+			t.Errorf("no key was dropped: %s", log)
+		}
+	})
+}

@@ -170,3 +170,25 @@ func TestValidateNamesEveryBadRule(t *testing.T) {
 		}
 	}
 }
+
+func TestForgiveAfterResetsTheLadder(t *testing.T) {
+	w := newWorld(t, "rules: {name: r, limit: 1/s, lockout: [1m, 1h], forgive_after: 5m}")
+	for _, step := range []struct{ after, lock time.Duration }{{0, time.Minute}, {6 * time.Minute, time.Minute}, {5 * time.Minute, time.Hour}} {
+		w.now = w.now.Add(step.after)
+		w.want(rules.Allowed, "GET /")
+		if got := w.judge("GET /").Decision.RetryAfter(); got != step.lock {
+			t.Errorf("after %v: locked out for %v, want %v", step.after, got, step.lock)
+		}
+	}
+}
+
+func TestALockOutOutlivesAnEditAndAnOverride(t *testing.T) {
+	w := newWorld(t, "rules: {name: r, limit: 1/s, lockout: 1h}")
+	w.want(rules.Allowed, "GET /")
+	w.want(rules.Refused, "GET /")
+	w.load("rules: {name: r, limit: 9/s, overrides: {when: {query.plan: pro}, limit: 99/s}}")
+	w.now = w.now.Add(time.Hour - time.Microsecond)
+	w.want(rules.Refused, "GET /", "GET /?plan=pro")
+	w.now = w.now.Add(time.Microsecond)
+	w.want(rules.Allowed, "GET /")
+}

@@ -40,3 +40,20 @@ rules:
 	w.wantTrace(as("cy", "pro", secret+"?", time.Hour), "api(jwt.sub~203.0.113.7)")
 	w.want(rules.Refused, as("di", "pro", secret+"?", time.Hour), as("ed", "pro", secret, -time.Hour), "GET /")
 }
+
+func TestATokenMustNameThePolicysAudienceAndIssuer(t *testing.T) {
+	const secret = "0123456789abcdef0123456789abcdef"
+	t.Setenv("TOKEN_SECRET", secret)
+	w := newWorld(t, `
+jwt: {secret_env: TOKEN_SECRET, audience: api, issuer: us}
+rules: {name: api, key: jwt.sub, limit: 9/minute, on_missing: refuse}
+`)
+	for names, want := range map[[2]string]rules.Result{{"api", "us"}: rules.Allowed, {"web", "us"}: rules.Missing, {"api", "them"}: rules.Missing} {
+		claims := jwt.MapClaims{"sub": "ann", "aud": names[0], "iss": names[1], "exp": time.Now().Add(time.Hour).Unix()}
+		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret))
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.want(want, "GET /|Authorization: Bearer "+token)
+	}
+}

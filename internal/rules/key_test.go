@@ -187,3 +187,46 @@ rules:
 	w.set = whole
 	w.want(rules.Refused, "GET /")
 }
+
+func TestStateFollowsAlgorithmPeriodAndZone(t *testing.T) {
+	const daily = "limit: 1/day, algorithm: calendar"
+	for _, c := range []struct {
+		before, after string
+		want          rules.Result
+	}{
+		{"limit: 1/h", "limit: 1/60m", rules.Refused},
+		{"limit: 1/h, mode: shadow", "limit: 1/h", rules.Refused},
+		{"limit: 1/h", "limit: 1/h, count: {status: 401}, on_store_error: allow", rules.Refused},
+		{"limit: 1, algorithm: concurrent", "limit: 1, algorithm: concurrent, lease: 1h", rules.Refused},
+		{daily, daily + ", timezone: UTC", rules.Refused},
+		{daily, daily + ", timezone: Asia/Tokyo", rules.Allowed},
+		{daily, "limit: 1/week, algorithm: calendar", rules.Allowed},
+		{"limit: 1/h", "limit: 1/2h", rules.Allowed},
+		{"limit: 1/h", "limit: 1/h, algorithm: fixed", rules.Allowed},
+	} {
+		t.Run(c.after, func(t *testing.T) {
+			w := newWorld(t, "rules: {name: r, "+c.before+"}")
+			w.want(rules.Allowed, "GET /")
+			w.load("rules: {name: r, " + c.after + "}")
+			w.want(c.want, "GET /")
+		})
+	}
+}
+
+func TestAPolicySaysHowTheClientIsFound(t *testing.T) {
+	w := newWorld(t, `
+trusted_proxies: 10.0.0.0/8
+client_ip_header: cf-connecting-ip
+ipv6_prefix: 48
+rules: {name: r, key: ip, limit: 1/m}
+`)
+	w.wantTrace("GET /|Peer: 10.0.0.1|X-Forwarded-For: 192.0.2.1|CF-Connecting-IP: 2001:db8:1:2::3", "r(ip=2001:db8:1::/48)")
+}
+
+func TestABodyIsCappedAt1MiBByDefault(t *testing.T) {
+	w := newWorld(t, "rules: {name: r, key: body.a, limit: 1/m}")
+	const body = `{"a":1}`
+	full := "POST /|Body: " + body + strings.Repeat(" ", 1<<20-len(body))
+	w.want(rules.TooLarge, full+" ")
+	w.want(rules.Allowed, full)
+}

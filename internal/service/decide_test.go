@@ -108,3 +108,13 @@ func TestSpellingsOfOneCheck(t *testing.T) {
 		r.post("/v1/decide", body).is(200, "remaining", fmt.Sprint(49-i))
 	}
 }
+
+func TestTheHeadersAreInThePolicysDialect(t *testing.T) {
+	for dialect, want := range map[string]string{
+		"legacy":   `{"X-Ratelimit-Limit":"2","X-Ratelimit-Remaining":"1","X-Ratelimit-Reset":"60"}`,
+		"draft-10": `{"Ratelimit":"\"r\";r=1;t=60","Ratelimit-Policy":"\"r\";q=2;w=60"}`,
+		"none":     `{}`,
+	} {
+		newRig(t, "headers: "+dialect+"\nrules: {name: r, limit: 2/m}").check(`{"rule":"r"}`).is(200, "headers", want)
+	}
+}
