@@ -131,23 +131,14 @@ func (d *Decision) decide(ctx context.Context) error {
 	return nil
 }
 
-// takeShortcut reports whether the store's shortcut admitted a lone plain hit.
-// A Brief tells too little of a refusal, so that is decided again in full. Without
-// a ladder, the first try has then changed nothing.
+// takeShortcut reports whether the store's shortcut decided a lone plain hit.
 func (d *Decision) takeShortcut() bool {
 	c, l := &d.Checks[0], d.last
-	if len(d.Checks) > 1 || l.shortcut == nil || len(l.rule.Ladder.Steps) > 0 || c.Hit != l.hit {
+	if len(d.Checks) > 1 || l.shortcut == nil || c.Hit != l.hit {
 		return false
 	}
-	b, receipt := l.shortcut(c.Key)
-	if b.Answer != store.Admitted {
-		return false
-	}
-	c.Verdict = algo.Verdict{
-		Allowed: true, Spent: true, Used: c.Hit.Capacity - b.Remaining,
-		Remaining: b.Remaining, Reset: b.Reset, Receipt: receipt,
-	}
-	return true
+	b, _ := l.shortcut(c.Key, &c.Verdict)
+	return b.Answer != store.Undecided
 }
 
 // Look is Decide without any effect.

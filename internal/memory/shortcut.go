@@ -24,7 +24,7 @@ func (s *Store) Shortcut(rule *store.Rule) store.Shortcut {
 	return q.decide
 }
 
-func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
+func (q *shortcut) decide(key string, v *algo.Verdict) (store.Brief, algo.Receipt) {
 	k := q.store.tag(key)
 	sh := &q.table.shards[k.shard()]
 	sh.mu.Lock()
@@ -33,7 +33,7 @@ func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 
 	s := sh.find(k)
 	if s == nil || s.tag&hasExtra != 0 || !inRange(now) {
-		return q.decideInFull(sh, k, now)
+		return q.decideInFull(sh, k, now, v)
 	}
 	var used, whole, prior int64 // used stays zero unless the hit is admitted
 	switch q.Kind {
@@ -61,21 +61,29 @@ func (q *shortcut) decide(key string) (store.Brief, algo.Receipt) {
 		}
 	}
 	if used == 0 {
-		return q.decideInFull(sh, k, now)
+		return q.decideInFull(sh, k, now, v)
 	}
 	receipt := algo.Receipt{Until: s.until, Prior: prior}
 	sh.mu.Unlock()
-	return store.Brief{Answer: store.Admitted, Remaining: q.Capacity - used, Reset: algo.Left(now, whole)}, receipt
+	b := store.Brief{Answer: store.Admitted, Remaining: q.Capacity - used, Reset: algo.Left(now, whole)}
+	if v != nil {
+		*v = algo.Verdict{}
+		v.Allowed, v.Spent, v.Used, v.Remaining, v.Reset, v.Receipt = true, true, used, b.Remaining, b.Reset, receipt
+	}
+	return b, receipt
 }
 
 // decideInFull takes over the shard's lock.
-func (q *shortcut) decideInFull(sh *shard, k tag, now int64) (store.Brief, algo.Receipt) {
+func (q *shortcut) decideInFull(sh *shard, k tag, now int64, v *algo.Verdict) (store.Brief, algo.Receipt) {
 	j := job{table: q.table, shard: sh, tag: k}
 	j.Limit, j.Ladder, j.Hit = &q.rule.Limit, &q.rule.Ladder, q.rule.Hit()
 	err := q.store.alone(&j, now, nil)
 	sh.mu.Unlock()
 	if err != nil {
 		return store.Brief{}, algo.Receipt{}
+	}
+	if v != nil {
+		*v = j.Verdict
 	}
 	return store.BriefOf(&j.Verdict), j.Verdict.Receipt
 }

@@ -40,10 +40,11 @@ func TestTheShortcutAgreesWithDecide(t *testing.T) {
 				continue
 			}
 
-			got, receipt := shortcut(key)
+			var whole algo.Verdict
+			got, receipt := shortcut(key, &whole)
 			v := r.decide(slow, key, slow.Hit())
-			if want := store.BriefOf(&v); got != want || receipt != v.Receipt {
-				t.Fatalf("seed %d, step %d, %+v:\n got %+v %+v\nwant %+v %+v", seed, step, limit, got, receipt, want, v.Receipt)
+			if want := store.BriefOf(&v); got != want || receipt != v.Receipt || whole != v {
+				t.Fatalf("seed %d, step %d, %+v:\n got %+v %+v %+v\nwant %+v %+v", seed, step, limit, got, receipt, whole, want, v)
 			}
 			if v.Spent && random.IntN(20) == 0 {
 				for _, rule := range []*store.Rule{quick, slow} {

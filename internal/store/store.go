@@ -26,8 +26,8 @@ type Backend interface {
 }
 
 // A Shortcut decides a lone hit of cost 1 under one rule's own limit, as Decide
-// would.
-type Shortcut func(key string) (Brief, algo.Receipt)
+// would. Unless whole is nil or the hit is Undecided, it gets the whole verdict.
+type Shortcut func(key string, whole *algo.Verdict) (Brief, algo.Receipt)
 
 // A Brief is the part of a verdict that a Shortcut gives. With a fifth field the
 // compiler would copy it through memory, which adds a quarter to a decision.

@@ -88,7 +88,7 @@ func (p *pair) loneHit() {
 	var got store.Brief
 	var receipt algo.Receipt
 	if shortcut := l.Shortcut(); shortcut != nil {
-		got, receipt = shortcut(a.Key)
+		got, receipt = shortcut(a.Key, nil)
 	}
 	if got.Answer == store.Undecided {
 		p.request(lone(l, a))
