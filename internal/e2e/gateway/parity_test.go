@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -11,10 +12,12 @@ import (
 	"time"
 
 	"github.com/stint/stint/httplimit"
+	"github.com/stint/stint/internal/accesslog"
 	"github.com/stint/stint/internal/e2e/harness"
 	"github.com/stint/stint/internal/gate"
 	"github.com/stint/stint/internal/proxy"
 	"github.com/stint/stint/internal/receipt"
+	"github.com/stint/stint/internal/replay"
 	"github.com/stint/stint/internal/rules"
 	"github.com/stint/stint/internal/service"
 	"github.com/stint/stint/internal/testserver"
@@ -99,6 +102,44 @@ func TestOneTimelineGivesTheSameVerdictsEverywhere(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A report has only totals, so the log is replayed anew as each line joins it.
+func TestAReplayOfTheTimelineGivesTheSameVerdicts(t *testing.T) {
+	t.Parallel()
+	var (
+		c    clock
+		text strings.Builder
+		want = map[string]int64{}
+	)
+	for i, step := range timeline {
+		c.elapsed.Add(int64(step.after))
+		method, uri, _ := strings.Cut(step.line, " ")
+		header := headerOf(strings.Split(strings.TrimSpace("X-Forwarded-For: "+step.client+"\n"+step.header), "\n"))
+		err := json.NewEncoder(&text).Encode(map[string]any{"ts": c.now(), "status": 200, "request": map[string]any{
+			"remote_ip": "127.0.0.1", "method": method, "uri": uri, "host": cmp.Or(header.Get("Host"), "shop.example"), "headers": header,
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want[step.want[:3]]++
+		if r := replayed(t, text.String()); r.Allowed != want["200"] || r.Limited != want["429"] || r.Denied != want["403"] || r.Invalid != want["400"] {
+			t.Fatalf("step %d, %s: got %+v, want %v", i, step.line, r, want)
+		}
+	}
+}
+
+func replayed(t *testing.T, text string) *replay.Report {
+	log, err := accesslog.New([]accesslog.Input{{Name: "log", Reader: strings.NewReader(text)}}, accesslog.DefaultWindow)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	report, err := replay.Run(t.Context(), replay.Config{Policy: rules.SpecOf(parse(t, timelinePolicy))}, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
 }
 
 func viaMiddleware(t *testing.T, c *clock) frontEnd {
