@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/refused"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
@@ -30,9 +31,12 @@ type Query struct {
 }
 
 func readQuery(r *http.Request) (q Query, err error) {
-	body, err := io.ReadAll(r.Body)
+	body, err := io.ReadAll(budget.Of(r.Context()).Meter(r.Body))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return q, problemf(http.StatusRequestEntityTooLarge, "The body is over %d MiB.", maxBody>>20)
+	}
+	if errors.Is(err, budget.ErrSpent) {
+		return q, problemf(http.StatusServiceUnavailable, "The body is large, and too many such calls are under way; send it again.")
 	}
 	if err == nil {
 		in := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))

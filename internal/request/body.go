@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/fields"
 )
 
@@ -55,26 +56,27 @@ func (r *Request) loadBody() error {
 	}
 	r.hasBody = true
 	if r.live != nil {
-		r.rawBody, r.bodyErr = peek(r.live, r.config.MaxBody)
+		r.account = budget.Of(r.live.Context())
+		r.rawBody, r.bodyErr = peek(r.live, r.config.MaxBody, r.account)
 	}
 	if r.bodyErr == nil {
-		r.body, r.bodyErr = fields.NewBody(r.rawBody, r.header, r.config.MaxBody)
+		r.body, r.bodyErr = fields.NewBody(r.rawBody, r.header, r.config.MaxBody, r.account)
 	}
 	return r.bodyErr
 }
 
 // peek reads a body of up to limit bytes, and puts back whatever it took.
-func peek(live *http.Request, limit int64) (string, error) {
+func peek(live *http.Request, limit int64, account *budget.Account) (string, error) {
 	if live.Body == nil || live.Body == http.NoBody {
 		return "", nil
 	}
 	if live.ContentLength > limit {
 		return "", ErrTooLarge
 	}
-	text, err := fields.ReadAll(live.Body, limit)
+	text, err := fields.ReadAll(account.Meter(live.Body), limit)
 	rest := &replay{head: strings.NewReader(text), ReadCloser: live.Body}
 	live.Body = rest
-	if err == nil || errors.Is(err, ErrTooLarge) {
+	if err == nil || errors.Is(err, ErrTooLarge) || errors.Is(err, budget.ErrSpent) {
 		return text, err
 	}
 	rest.err = err

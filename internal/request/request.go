@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/clientip"
 	"github.com/stint/stint/internal/fields"
 	"github.com/stint/stint/internal/urlpath"
@@ -40,6 +41,8 @@ type Fields struct {
 	Peer   string      // an address, with or without a port
 	Header http.Header // with canonical names; may be nil
 	Body   string
+
+	Account *budget.Account // pays for unpacking Body; may be nil
 }
 
 // A Request is a lazy view of one request, for one goroutine. Strings that it
@@ -58,6 +61,7 @@ type Request struct {
 	rawBody   string
 	body      fields.Body
 	bodyErr   error
+	account   *budget.Account
 	found     []found
 
 	hasPath, hasClient, hasClaims, hasBody bool
@@ -102,6 +106,7 @@ func sentPath(u *url.URL) string {
 func FromFields(c *Config, f Fields) *Request {
 	r := acquire(c)
 	r.header, r.method, r.peer, r.rawBody = f.Header, f.Method, f.Peer, f.Body
+	r.account = f.Account
 	r.host, r.rawPath, r.query = urlpath.SplitTarget(f.Target)
 	if r.host = cmp.Or(r.host, f.Host); r.host == "" {
 		r.host = f.Header.Get("Host")

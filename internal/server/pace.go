@@ -1,9 +1,7 @@
 package server
 
 import (
-	"errors"
 	"io"
-	"net"
 	"net/http"
 	"time"
 )
@@ -16,7 +14,8 @@ const (
 	bodyPatience = 30 * time.Second
 	minBodyRate  = 500
 
-	writeTimeout = time.Minute
+	// A deadline is not moved for less than this, so a quick body sets only one.
+	deadlineSlack = 100 * time.Millisecond
 )
 
 // paceBody returns r with a body that fails once it arrives too slowly.
@@ -24,7 +23,7 @@ func paceBody(w http.ResponseWriter, r *http.Request) *http.Request {
 	if r.Body == http.NoBody {
 		return r
 	}
-	body := &pacedBody{ReadCloser: r.Body, conn: http.NewResponseController(w), patience: bodyPatience}
+	body := &pacedBody{ReadCloser: r.Body, conn: *http.NewResponseController(w), patience: bodyPatience}
 	// net/http reads away a body that the handler ignores. That needs a deadline too.
 	body.arm()
 	paced := *r // net/http inspects the original's Body when the response starts
@@ -34,14 +33,18 @@ func paceBody(w http.ResponseWriter, r *http.Request) *http.Request {
 
 type pacedBody struct {
 	io.ReadCloser
-	conn     *http.ResponseController
+	conn     http.ResponseController
+	deadline time.Time
 	patience time.Duration
 	err      error
 }
 
 func (b *pacedBody) arm() time.Time {
 	now := time.Now()
-	_ = b.conn.SetReadDeadline(now.Add(b.patience)) // on a closed connection the read fails as well
+	if due := now.Add(b.patience); due.Sub(b.deadline) > deadlineSlack {
+		b.deadline = due
+		_ = b.conn.SetReadDeadline(due) // on a closed connection the read fails as well
+	}
 	return now
 }
 
@@ -57,32 +60,4 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 	b.patience = min(bodyPatience, b.patience-time.Since(start)+earned)
 	b.err = err
 	return n, err
-}
-
-// A pacedListener's connections give up on a client that stops reading.
-type pacedListener struct{ net.Listener }
-
-func (l pacedListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return pacedConn{conn}, nil
-}
-
-type pacedConn struct{ net.Conn }
-
-func (c pacedConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-// CloseWrite is how net/http gets an answer to a client that is still sending.
-func (c pacedConn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }

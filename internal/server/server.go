@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/logging"
 )
 
@@ -38,11 +39,14 @@ type Server struct {
 
 // Serve answers on listener until ctx ends, then drains. It closes listener.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	KeepHeadroom()
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	srv := &http.Server{
 		Handler:                      http.HandlerFunc(s.handle),
 		BaseContext:                  func(net.Listener) context.Context { return requests },
+		ConnContext:                  withAccount,
+		ConnState:                    follow,
 		ErrorLog:                     logging.ErrorLog(s.Logger, "the HTTP server reported an error"),
 		ReadHeaderTimeout:            headerTimeout,
 		IdleTimeout:                  idleTimeout,
@@ -50,7 +54,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		DisableGeneralOptionsHandler: true, // OPTIONS * is a request like any other
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- srv.Serve(pacedListener{listener}) }()
+	go func() { failed <- srv.Serve(guardedListener{listener, budget.New(s.Logger)}) }()
 	select {
 	case err := <-failed:
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
 )
@@ -34,6 +35,7 @@ func judge(w http.ResponseWriter, r *http.Request, set *rules.Set) (*rules.Judge
 	case q.request == nil:
 		return judgeChecks(r.Context(), set, q.checks)
 	}
+	q.request.Account = budget.Of(r.Context())
 	view := request.FromFields(&set.Spec().Reading, *q.request)
 	defer view.Release()
 	return set.Judge(r.Context(), view)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/fields"
 	"github.com/stint/stint/internal/request"
 	"github.com/stint/stint/internal/rules"
@@ -50,12 +51,14 @@ func readJSON(w http.ResponseWriter, r *http.Request, limit int64) (value, error
 	defer recycle(buf)
 	var err error
 	if r.ContentLength <= limit {
-		_, err = buf.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+		_, err = buf.ReadFrom(budget.Of(r.Context()).Meter(http.MaxBytesReader(w, r.Body, limit)))
 	}
 	data := bytes.TrimPrefix(buf.Bytes(), []byte("\uFEFF"))
 	switch _, capped := errors.AsType[*http.MaxBytesError](err); {
 	case capped || r.ContentLength > limit:
 		return "", tooLarge("is over the limit of %d bytes", limit)
+	case errors.Is(err, budget.ErrSpent):
+		return "", &mistake{status: http.StatusServiceUnavailable, problem: "is large, and too many such calls are under way; send it again"}
 	case err != nil:
 		return "", wrong("broke off, or came too slowly")
 	case len(data) == 0:
