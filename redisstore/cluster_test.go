@@ -50,7 +50,8 @@ func TestClusterSpreadsKeys(t *testing.T) {
 func TestClusterReshard(t *testing.T) {
 	t.Parallel()
 	group := testserver.Cluster(t)
-	s := open(t, group.URL())
+	addUser(t, "stint", "hunter2", group.Servers...)
+	s := open(t, strings.Replace(group.URL(), "://", "://stint:hunter2@", 1))
 	hits := startTraffic(t, s)
 	l := limiter(t, s, "moved", 10)
 	const keys = 30

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -32,6 +33,17 @@ func refusesURL(t *testing.T, url, text string) {
 		t.Errorf("%s: got a store, want %q", url, text)
 	} else if !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "hunter") {
 		t.Errorf("%s: got %q, want %q and no password", url, err, text)
+	}
+}
+
+// addUser makes a user with no more rights than the manual gives it.
+func addUser(t *testing.T, name, password string, servers ...*testserver.Server) {
+	t.Helper()
+	manual, err := os.ReadFile("../docs/stores.md")
+	must(t, err)
+	command := regexp.MustCompile("ACL SETUSER " + name + " .*").FindString(string(manual))
+	for _, s := range servers {
+		s.Do(strings.Fields(strings.Replace(command, "PASSWORD", password, 1))...)
 	}
 }
 
@@ -69,11 +81,9 @@ func TestSentinelLogin(t *testing.T) {
 	refusesURL(t, sentinel.URL(), "use redis+sentinel://")
 	refusesURL(t, "redis+sentinel://"+sentinel.Addr+"/other", `no master named "other"`)
 
-	master.Do("ACL", "SETUSER", "app", "on", ">hunter2", "~*", "+@all")
-	for _, s := range group.Servers[2:] {
-		s.Do("ACL", "SETUSER", "watcher", "on", ">hunter4", "&*", "+@all")
-	}
-	url := "redis+sentinel://app:hunter2@" + sentinel.Addr + "/" + testserver.MasterName + "/2?sentinel_user=watcher&sentinel_password="
+	addUser(t, "stint", "hunter2", master)
+	addUser(t, "watcher", "hunter4", group.Servers[2:]...)
+	url := "redis+sentinel://stint:hunter2@" + sentinel.Addr + "/" + testserver.MasterName + "/2?sentinel_user=watcher&sentinel_password="
 	refusesURL(t, url+"hunter2", "password is wrong")
 	leaves(t, 9, limiter(t, open(t, url+"hunter4"), "r", 10), "k")
 	leaves(t, 8, limiter(t, open(t, master.URL()+"/2"), "r", 10), "k")

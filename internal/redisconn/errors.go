@@ -53,7 +53,7 @@ func (t *target) mistake(err error) error {
 		what = "is not a cluster; use redis:// with one host"
 	case says("unknown command") && says("SENTINEL"):
 		what = "is not a sentinel; name the sentinels, or use redis://"
-	case says("NOPERM") && (says("'select'") || says("'cluster|") || says("'role'")):
+	case says("NOPERM") && (says("'select'") || says("'cluster") || says("'role'")):
 		what = "denies this user a command that connecting takes: " + text
 	case says("DENIED"):
 		what = "is in protected mode; give it a password"
