@@ -38,6 +38,7 @@ paths:
         "401": {$ref: "#/components/responses/NoToken"}
         "403": {$ref: "#/components/responses/WebPage"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Busy"}
 
   /v1/outcome:
     post:
@@ -197,7 +198,8 @@ components:
     Used: {description: The receipt has had its outcome or its refund., content: *problem}
     Expired: {description: The receipt is over an hour old., content: *problem}
     TooLarge: {description: "The body, or a list in it, is over its limit.", content: *problem}
-    StoreFailed: {description: The store failed. The call may be repeated., content: *problem}
+    Busy: {description: Too many large calls are under way. The call may be repeated., content: *problem}
+    StoreFailed: {description: "The store failed, or too many large calls are under way. The call may be repeated.", content: *problem}
 
   schemas:
     Question:

@@ -30,6 +30,7 @@ func (l guardedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	limitUnsent(conn)
 	return &guardedConn{Conn: conn, account: l.budget.Open()}, nil
 }
 

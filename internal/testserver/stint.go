@@ -1,6 +1,6 @@
 package testserver
 
-// Stint starts a built binary as a proxy, for a benchmark.
+// Stint starts a built binary as a proxy or a decision service, for a benchmark.
 func Stint(t T, binary string, flags ...string) *Server {
 	t.Helper()
 	return start(t, kind{
@@ -9,6 +9,6 @@ func Stint(t T, binary string, flags ...string) *Server {
 		args: func(port string) []string {
 			return append([]string{"serve", "--listen", "127.0.0.1:" + port}, flags...)
 		},
-		ready: logged("upstream="),
+		ready: logged("msg=listening"),
 	})
 }
