@@ -168,7 +168,8 @@ func TestARefusalIsNotRepeatedPastASecondWhileTheStoreIsAskedAgain(t *testing.T)
 
 func TestARefusalIsNotRepeatedForAnEditedRule(t *testing.T) {
 	bubble(t, func(_ *tap, s site) {
-		s.expect("AR", s.limiter("one", stint.Fixed(1, time.Hour)).For("k"))
-		s.expect("A", s.limiter("one", stint.Fixed(1, time.Hour), stint.Shadow()).For("k"))
+		two := s.limiter("two", stint.Fixed(2, time.Hour)).For("k")
+		s.expect("AR", two, s.limiter("one", stint.Fixed(1, time.Hour)).For("k"))
+		s.expect("AR", two, s.limiter("one", stint.Fixed(1, time.Hour), stint.Shadow()).For("k"))
 	})
 }
