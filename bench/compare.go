@@ -11,6 +11,9 @@ type group struct {
 	name, title string
 	modules     []string // the peers whose versions are reported
 	comparisons []comparison
+
+	slices int    // how many figures each contender gives in a round, if several
+	stage  *stage // for servers that stay up between figures, if any
 }
 
 func (g group) nameOf(c comparison) string { return g.name + "/" + c.name }

@@ -50,7 +50,7 @@ func run(out, progress io.Writer, all []group, p plan) error {
 				continue
 			}
 			fmt.Fprintln(progress, "measuring", g.nameOf(c))
-			r, err := c.run(p.rounds, p.scale)
+			r, err := g.stage.run(c, p.rounds*p.scale.of(g.slices), p.scale)
 			if err != nil {
 				return fmt.Errorf("%s: %w", g.nameOf(c), err)
 			}

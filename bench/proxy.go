@@ -6,9 +6,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 
 	"github.com/stint/stint/internal/testserver"
@@ -17,11 +14,13 @@ import (
 func proxyGroup() group {
 	passing := crowd{stint: "1000000/minute", nginx: "1000000r/s", burst: "burst=1000000 nodelay"}
 	refusing := crowd{stint: "1/hour", nginx: "1r/m", refused: true}
+	st := new(stage)
 	return group{
 		name: "proxy", title: "The proxy under wrk, with three rules on the memory store",
+		slices: loadSlices, stage: st,
 		comparisons: []comparison{
-			passing.comparison("passing", "Passing", "httputil.ReverseProxy, with no limit", startBareProxy),
-			refusing.comparison("refusing", "Refusing", "net/http, writing a fixed 429", startBareRefusal),
+			passing.comparison(st, "passing", "Passing", "httputil.ReverseProxy, with no limit", startBareProxy),
+			refusing.comparison(st, "refusing", "Refusing", "net/http, writing a fixed 429", startBareRefusal),
 		},
 	}
 }
@@ -47,20 +46,17 @@ end`
 // A frontStarter starts something before the app at an address, and returns its URL.
 type frontStarter func(t testserver.T, app string) string
 
-func (c crowd) comparison(name, title, bareName string, bare frontStarter) comparison {
+func (c crowd) comparison(st *stage, name, title, bareName string, bare frontStarter) comparison {
 	under := func(start frontStarter) func(scale) (float64, error) {
-		return func(s scale) (float64, error) {
-			return withServers(func(t testserver.T) (float64, error) {
-				app := testserver.NginxWith(t, appBlock)
-				return load{script: clientsScript, refused: c.refused}.rate(t, start(t, app.Addr), s)
-			})
-		}
+		return load{script: clientsScript, refused: c.refused}.on(st, func(t testserver.T) string {
+			return start(t, testserver.NginxWith(t, appBlock).Addr)
+		})
 	}
 	return comparison{name, title, requestRate, []contender{
 		{"Stint", true, under(c.startStint())},
 		{"Stint with --admin", true, under(c.startStint("--admin", "127.0.0.1:0"))},
 		{bareName, false, under(bare)},
-		{"nginx limit_req, one worker", false, under(c.startNginx)},
+		{"nginx limit_req, one worker", true, under(c.startNginx)}, // so that every ratio is to the bare server
 	}}
 }
 
@@ -81,27 +77,9 @@ rules:
   - {name: site, limit: 1000000000/minute, algorithm: fixed}
 `
 
-// buildStint builds the real binary, so that what is measured is what ships.
-var buildStint = sync.OnceValues(func() (string, error) {
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", "bench/stint", "./cmd/stint")
-	build.Dir = ".."
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building stint: %w\n%s", err, out)
-	}
-	return filepath.Abs("stint")
-})
-
 func (c crowd) startStint(flags ...string) frontStarter {
 	return func(t testserver.T, app string) string {
-		binary, err := buildStint()
-		policy := filepath.Join(t.TempDir(), "stint.yaml")
-		if err == nil {
-			err = os.WriteFile(policy, fmt.Appendf(nil, proxyPolicy, c.stint), 0o600)
-		}
-		if err != nil {
-			t.Fatalf("%v", err)
-		}
-		return testserver.Stint(t, binary, append([]string{"--policy", policy, "--upstream", app}, flags...)...).URL()
+		return serveStint(t, fmt.Sprintf(proxyPolicy, c.stint), append([]string{"--upstream", app}, flags...)...)
 	}
 }
 

@@ -3,25 +3,19 @@ package main
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
-	"time"
 
-	"github.com/stint/stint/internal/algo"
-	"github.com/stint/stint/internal/receipt"
-	"github.com/stint/stint/internal/request"
-	"github.com/stint/stint/internal/rules"
-	"github.com/stint/stint/internal/service"
 	"github.com/stint/stint/internal/testserver"
-	"github.com/stint/stint/memstore"
 )
 
 func serviceGroup() group {
+	st := new(stage)
 	return group{
 		name: "service", title: "The decision service under wrk, on the memory store",
+		slices: loadSlices, stage: st,
 		comparisons: []comparison{
-			askingBy("checks", "By rule name", `{"checks":[{"rule":"api","key":["10.0.%d.%d"],"cost":1}]}`),
-			askingBy("request", "By request", `{"request":{"method":"GET","url":"/api/items?page=2","ip":"10.0.%d.%d","headers":{"Accept":"*/*"}}}`),
+			askingBy(st, "checks", "By rule name", `{"checks":[{"rule":"api","key":["10.0.%d.%d"],"cost":1}]}`),
+			askingBy(st, "request", "By request", `{"request":{"method":"GET","url":"/api/items?page=2","ip":"10.0.%d.%d","headers":{"Accept":"*/*"}}}`),
 		},
 	}
 }
@@ -40,12 +34,10 @@ function request()
 	return calls[i]
 end`
 
-func askingBy(name, title, body string) comparison {
+func askingBy(st *stage, name, title, body string) comparison {
 	ask := load{script: fmt.Sprintf(askScript, body)}
 	under := func(start func(testserver.T) string) func(scale) (float64, error) {
-		return func(s scale) (float64, error) {
-			return withServers(func(t testserver.T) (float64, error) { return ask.rate(t, start(t)+"/v1/decide", s) })
-		}
+		return ask.on(st, func(t testserver.T) string { return start(t) + "/v1/decide" })
 	}
 	return comparison{name, title, requestRate, []contender{
 		{"Stint", true, under(startService)},
@@ -54,21 +46,7 @@ func askingBy(name, title, body string) comparison {
 }
 
 func startService(t testserver.T) string {
-	counts := memstore.New()
-	t.Cleanup(func() { _ = counts.Close() })
-	set, err := rules.Compile(&rules.Spec{Rules: []rules.Rule{{
-		Name:  "api",
-		Key:   []rules.Part{{Source: request.Source{Kind: request.IP}}},
-		Limit: algo.Limit{Kind: algo.Sliding, N: 1_000_000, Period: time.Minute},
-	}}}, counts)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	receipts, err := receipt.NewBook(counts, slog.Default(), time.Now)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return serveAsStint(t, service.New(set, service.Config{Receipts: receipts, Logger: slog.Default()}))
+	return serveStint(t, "rules: [{name: api, key: ip, limit: 1000000/minute}]")
 }
 
 func startFixedAnswer(t testserver.T) string {

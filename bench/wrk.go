@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -11,7 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/stint/stint/internal/server"
 	"github.com/stint/stint/internal/testserver"
@@ -25,8 +23,9 @@ type load struct {
 	refused bool   // whether the answers should be errors, such as 429
 }
 
-// Short rounds suffer less from a machine whose speed drifts.
-const loadTime = 2 * time.Second
+// Contenders take turns of a second, the shortest that wrk offers, which suffer
+// least from a machine whose speed drifts. The median drops a server's cold first.
+const loadSlices = 4
 
 var (
 	wrkRate     = regexp.MustCompile(`Requests/sec:\s*([\d.]+)`)
@@ -35,15 +34,25 @@ var (
 	wrkFailures = regexp.MustCompile(`Socket errors: .*`)
 )
 
+// on measures a server that is started once, and stays up on st.
+func (l load) on(st *stage, start func(testserver.T) string) func(scale) (float64, error) {
+	var url string
+	return func(scale) (float64, error) {
+		if url == "" {
+			url = start(st.T)
+		}
+		return l.rate(st.T, url)
+	}
+}
+
 // rate returns the requests a second that url answers. Answers of the wrong kind
 // are an error, since they may be fast for the wrong reason.
-func (l load) rate(t testserver.T, url string, s scale) (float64, error) {
-	seconds := s.of(int(loadTime.Seconds()))
+func (l load) rate(t testserver.T, url string) (float64, error) {
 	path := filepath.Join(t.TempDir(), "load.lua")
 	if err := os.WriteFile(path, []byte(l.script), 0o600); err != nil {
 		return 0, err
 	}
-	out, err := exec.Command("wrk", "-t1", "-c64", fmt.Sprintf("-d%ds", seconds), "--timeout=30s", "-s", path, url).CombinedOutput()
+	out, err := exec.Command("wrk", "-t1", "-c64", "-d1s", "--timeout=30s", "-s", path, url).CombinedOutput()
 	if err != nil {
 		return 0, fmt.Errorf("wrk: %w\n%s", err, out)
 	}
@@ -63,36 +72,38 @@ func figure(pattern *regexp.Regexp, report []byte) (n float64) {
 }
 
 // serveBare serves h with net/http's defaults until t ends, and returns its URL.
+// It gets the same relief from the garbage collector as Stint.
 func serveBare(t testserver.T, h http.Handler) string {
-	return serve(t, func(ctx context.Context, listener net.Listener) {
-		srv := &http.Server{Handler: h}
-		context.AfterFunc(ctx, func() { _ = srv.Close() })
-		_ = srv.Serve(listener) // wrk reports a server that has gone
-	})
-}
-
-// serveAsStint is serveBare with the server of stint serve, timeouts and all.
-func serveAsStint(t testserver.T, h http.Handler) string {
-	return serve(t, func(ctx context.Context, listener net.Listener) {
-		srv := server.Server{Handler: h, Logger: slog.New(slog.DiscardHandler)}
-		_ = srv.Serve(ctx, listener) // wrk reports a server that has gone
-	})
-}
-
-func serve(t testserver.T, run func(context.Context, net.Listener)) string {
+	server.KeepHeadroom()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		run(ctx, listener)
-	}()
-	t.Cleanup(func() {
-		stop()
-		<-done
-	})
+	srv := &http.Server{Handler: h}
+	go func() { _ = srv.Serve(listener) }() // wrk reports a server that has gone
+	t.Cleanup(func() { _ = srv.Close() })
 	return "http://" + listener.Addr().String()
+}
+
+// buildStint builds the real binary, so that what is measured is what ships.
+var buildStint = sync.OnceValues(func() (string, error) {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", "bench/stint", "./cmd/stint")
+	build.Dir = ".."
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building stint: %w\n%s", err, out)
+	}
+	return filepath.Abs("stint")
+})
+
+// serveStint runs stint serve until t ends, and returns its URL.
+func serveStint(t testserver.T, policy string, flags ...string) string {
+	binary, err := buildStint()
+	path := filepath.Join(t.TempDir(), "stint.yaml")
+	if err == nil {
+		err = os.WriteFile(path, []byte(policy), 0o600)
+	}
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return testserver.Stint(t, binary, append([]string{"--policy", path}, flags...)...).URL()
 }
