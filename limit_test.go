@@ -81,7 +81,7 @@ func TestTheSlotOfACrashedHolderLastsOneLease(t *testing.T) {
 			defer store.Close()
 			l := must(stint.New(store, "a", stint.Concurrent(1), option))
 			held := must(l.Allow(ctx, "k"))
-			defer held.Release(ctx)
+			defer func() { _ = held.Release(ctx) }()
 			now = now.Add(lease - time.Microsecond)
 			before := must(l.Peek(ctx, "k")).Allowed
 			now = now.Add(time.Microsecond)
