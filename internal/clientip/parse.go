@@ -1,6 +1,7 @@
 package clientip
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -47,29 +48,34 @@ func parseHop(hop string) (addr netip.Addr, text string) {
 // parsePlain reads in one pass what most peers are: an IPv4 address as netip
 // spells it, perhaps with a port. For anything else the text is empty.
 func parsePlain(hop string) (addr netip.Addr, text string) {
-	var octets [4]byte
+	var number uint32
 	end := 0
-	for i := range octets {
+	for i := range 4 {
 		if i > 0 {
 			if end == len(hop) || hop[end] != '.' {
 				return netip.Addr{}, ""
 			}
 			end++
 		}
-		start, n := end, uint(0)
+		start, n := end, uint32(0)
 		for ; end < len(hop) && isDigit(hop[end]); end++ {
-			n = n*10 + uint(hop[end]-'0')
+			n = n*10 + uint32(hop[end]-'0')
 		}
 		if digits := end - start; digits == 0 || digits > 3 || n > 255 || digits > 1 && hop[start] == '0' {
 			return netip.Addr{}, ""
 		}
-		octets[i] = byte(n)
+		number = number<<8 | n
 	}
-	for i := end; i < len(hop); i++ {
-		if i == end && hop[i] != ':' || i > end && !isDigit(hop[i]) {
+	if end < len(hop) && hop[end] != ':' {
+		return netip.Addr{}, ""
+	}
+	for i := end + 1; i < len(hop); i++ {
+		if !isDigit(hop[i]) {
 			return netip.Addr{}, ""
 		}
 	}
+	var octets [4]byte
+	binary.BigEndian.PutUint32(octets[:], number)
 	return netip.AddrFrom4(octets), hop[:end]
 }
 

@@ -26,10 +26,11 @@ type leases struct {
 }
 
 // Hold renews the decision's concurrent slots until Release, Refund or Clear.
-// If the decision is dropped without those, its slots lapse.
-func (d *Decision) Hold() {
+// If the decision is dropped without those, its slots lapse. It reports whether
+// there are any.
+func (d *Decision) Hold() bool {
 	if d.leases != nil {
-		return
+		return true
 	}
 	var held []store.Check
 	shortest := algo.MaxPeriod
@@ -40,7 +41,7 @@ func (d *Decision) Hold() {
 		}
 	}
 	if held == nil {
-		return
+		return false
 	}
 
 	l := &leases{backend: d.backend, checks: held, every: shortest / renewals}
@@ -53,6 +54,7 @@ func (d *Decision) Hold() {
 			l.renew()
 		}
 	})
+	return true
 }
 
 // Renew extends the leases of the decision's slots once, for a holder in another

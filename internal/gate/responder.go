@@ -31,8 +31,9 @@ func (p Responder) Respond(w http.ResponseWriter, r *http.Request, next http.Han
 		next.ServeHTTP(w, r)
 		return
 	}
-	d.Hold()
-	defer func() { _ = d.Release(r.Context()) }() // failing that, the leases run out
+	if d.Hold() {
+		defer func() { _ = d.Release(r.Context()) }() // failing that, the leases run out
+	}
 
 	if !p.Relay {
 		SetHeaders(w.Header(), d, p.Dialect)

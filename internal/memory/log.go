@@ -97,31 +97,43 @@ func (sh *shard) push(s *slot, pace *algo.Pace, now, until int64) int64 {
 	}
 
 	words := sh.arena.words(b)
-	live, used, newest := words, s.amount, s.amount
-	for rest := words; len(rest) > 0; {
-		var end, units int64
-		end, units, rest = cutEntry(rest)
-		if newest -= units; end <= now {
-			live, used = rest, used-units
+	live, used, oldest := words, s.amount, s.until
+	for len(live) > 0 {
+		end, units, rest := cutEntry(live)
+		if end > now {
+			oldest = end
+			break
 		}
+		live, used = rest, used-units
 	}
 	if used >= pace.Capacity || until <= s.until {
 		return 0
 	}
 
-	if len(live)+1 <= cap(words) && newest < manyUnits {
+	newest := newestUnits(live, used)
+	if len(live) < cap(words) && newest < manyUnits {
 		if len(live) < len(words) {
 			copy(words, live)
 		}
-		words = appendEntry(words[:len(live)], s.until, newest)
-		b = b.withLength(len(words))
+		b = b.withLength(len(appendEntry(words[:len(live)], s.until, newest)))
 	} else {
 		var buffer [2 * algo.MaxExact]uint64
 		b = sh.arena.put(b, appendEntry(append(buffer[:0], live...), s.until, newest))
-		words = sh.arena.words(b)
 	}
-	oldest, _, _ := cutEntry(words)
 	s.until, s.amount = until, used+1
 	s.setBlock(b, oldest, pace.Period)
 	return s.amount
+}
+
+// newestUnits returns what the older entries of a sliding log leave of its total.
+func newestUnits(older []uint64, total int64) int64 {
+	if total == int64(len(older))+1 { // one each, which spares reading them
+		return 1
+	}
+	for len(older) > 0 {
+		var units int64
+		_, units, older = cutEntry(older)
+		total -= units
+	}
+	return total
 }
