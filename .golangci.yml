@@ -40,6 +40,8 @@ linters:
     rules:
       # Test helpers read and close bodies where bodyclose cannot see it.
       - {path: _test\.go, linters: [bodyclose]}
+      # It does not always see that t.Fatal never returns.
+      - {path: _test\.go, linters: [staticcheck], text: SA5011}
 
 formatters:
   enable: [gofmt]

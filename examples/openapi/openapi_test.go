@@ -18,6 +18,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
+	"github.com/stint/stint/internal/budget"
 	"github.com/stint/stint/internal/policyfile"
 	"github.com/stint/stint/internal/receipt"
 	"github.com/stint/stint/internal/rules"
@@ -41,6 +42,7 @@ type witness struct {
 	doc     *openapi3.T
 	service http.Handler
 	seen    map[string]bool
+	memory  *budget.Budget
 }
 
 func (w *witness) call(status int, path, body string, headers ...string) (answer map[string]any) {
@@ -49,8 +51,10 @@ func (w *witness) call(status int, path, body string, headers ...string) (answer
 	if item.Post == nil {
 		method = http.MethodGet
 	}
+	account := w.memory.Open()
+	defer account.Settle()
 	build := func() *http.Request {
-		r := httptest.NewRequest(method, path, strings.NewReader(body))
+		r := httptest.NewRequestWithContext(budget.With(w.t.Context(), account), method, path, strings.NewReader(body))
 		headers := append([]string{"Content-Type", "application/json", "X-Stint-Token", "token"}, headers...)
 		for i := 0; i < len(headers); i += 2 {
 			r.Header.Set(headers[i], headers[i+1])
@@ -133,7 +137,7 @@ func TestEveryDescribedAnswerIsGivenAsDescribed(t *testing.T) {
 	redis, logger, now := testserver.Redis(t), slog.New(slog.DiscardHandler), time.Now()
 	counts := must(storeurl.Open(redis.URL(), storeurl.Config{Timeout: 10 * time.Second, Logger: logger}))
 	defer counts.Close()
-	w := &witness{t: t, doc: doc, seen: map[string]bool{}, service: service.New(must(rules.Compile(file.Spec, counts)), service.Config{
+	w := &witness{t: t, doc: doc, seen: map[string]bool{}, memory: budget.New(logger), service: service.New(must(rules.Compile(file.Spec, counts)), service.Config{
 		Token: "token", Logger: logger, Receipts: must(receipt.NewBook(counts, logger, func() time.Time { return now })),
 	})}
 
@@ -184,6 +188,9 @@ func TestEveryDescribedAnswerIsGivenAsDescribed(t *testing.T) {
 		w.call(400, path, "")
 		w.call(401, path, "", append(gateway.headers, "X-Stint-Token", "")...)
 	}
+
+	_ = w.memory.Open().Charge(2 * budget.Shared)
+	w.call(503, "/v1/decide", page+strings.Repeat(" ", budget.Allowance))
 
 	redis.Kill()
 	w.call(429, "/v1/decide", job)

@@ -90,7 +90,7 @@ func (w *watcher) wait(ctx context.Context, signals <-chan os.Signal) cause {
 		case event := <-events:
 			w.hear(event)
 			continue
-		case <-faults: //nolint:errcheck // events were lost, and a look makes up for them
+		case <-faults: // events were lost, and a look makes up for them
 		case <-w.poll.C:
 		case <-w.rested.C:
 		}
