@@ -18,6 +18,7 @@ import (
 type driver struct {
 	conn   *redisconn.Conn
 	script *redisscript.Script
+	crowd  crowd
 }
 
 func newDriver(conn *redisconn.Conn, testClock func() time.Time) *driver {
@@ -33,7 +34,21 @@ func (d *driver) Atomic() bool { return d.conn.Whole() }
 func (d *driver) Server(name string) string { return d.conn.Server(name) }
 
 func (d *driver) Decide(ctx context.Context, checks []store.Check) error {
+	defer d.crowd.size.Add(-1)
+	if d.crowd.size.Add(1) > 1 && d.Atomic() {
+		if decided, err := d.crowd.share(ctx, checks, d.decideTogether); decided || err != nil {
+			return err
+		}
+	}
 	return d.do(func(client rueidis.Client) error { return d.script.Decide(ctx, client, checks) })
+}
+
+func (d *driver) decideTogether(ctx context.Context, batches [][]store.Check) (decided redisscript.BatchSet, err error) {
+	err = d.do(func(client rueidis.Client) (err error) {
+		decided, err = d.script.DecideTogether(ctx, client, batches)
+		return err
+	})
+	return decided, err
 }
 
 func (d *driver) Amend(ctx context.Context, check *store.Check, change algo.Change) error {

@@ -23,9 +23,9 @@ import (
 // A value that is not ours gives remote.ErrForeign. The client's errors are
 // returned as they are.
 type Script struct {
-	decide [everyFamily + 1]*rueidis.Lua // by the families in a batch
-	amend  *rueidis.Lua
-	clock  func() time.Time
+	alone, together [everyFamily + 1]*rueidis.Lua // by the families in a call
+	amend           *rueidis.Lua
+	clock           func() time.Time
 
 	// skew is how far the server's clock was ahead of ours when that last
 	// mattered. It only serves to guess which calendar windows to send.
@@ -41,7 +41,8 @@ func New(testClock func() time.Time) *Script {
 		clock = "testclock"
 	}
 	for needed := range everyFamily + 1 {
-		s.decide[needed] = rueidis.NewLuaScript(source(clock, needed, "decide"))
+		s.alone[needed] = rueidis.NewLuaScript(source(clock, needed, "alone"))
+		s.together[needed] = rueidis.NewLuaScript(source(clock, needed, "together"))
 	}
 	s.amend = rueidis.NewLuaScript(source(clock, everyFamily, "amend"))
 	return s
@@ -74,42 +75,79 @@ func (s *Script) Amend(ctx context.Context, client rueidis.Client, check *store.
 const calendarTries = 3
 
 func (s *Script) judge(ctx context.Context, client rueidis.Client, checks []store.Check, intend func(*store.Check) intent) error {
-	n := len(checks)
-	words := make([]string, 2*n, 2*n+1)
-	keys, asks := words[:n], words[n:]
-	var needed family
-	for i := range checks {
-		keys[i] = checks[i].Key
-		needed |= familyOf(checks[i].Rule.Limit.Kind)
-	}
-	var guess int64
-	if needed&windows != 0 {
-		guess = time.Now().UnixMicro() + s.skew.Load()
-	}
-
 	for range calendarTries {
-		buf := make([]byte, 0, n*usualAskSize)
-		for i := range checks {
-			start := len(buf)
-			buf = appendAsk(buf, &checks[i], intend(&checks[i]), guess)
-			asks[i] = rueidis.BinaryString(buf[start:])
-		}
-		reply, err := s.run(ctx, client, s.decide[needed], keys, asks)
+		keys, asks, needed := s.ask(len(checks), intend, checks)
+		reply, err := s.run(ctx, client, s.alone[needed], keys, asks)
 		if err != nil {
 			return err
 		}
 		switch len(reply) {
-		case numberSize + n*answerSize:
-			readVerdicts(reply, checks)
+		case numberSize + len(checks)*answerSize:
+			readVerdicts(numberAt(reply, 0), reply[numberSize:], checks)
 			return nil
 		case numberSize: // no window that was sent holds the server's time, and nothing was written
-			guess = numberAt(reply, 0)
-			s.skew.Store(guess - time.Now().UnixMicro())
+			s.skew.Store(numberAt(reply, 0) - time.Now().UnixMicro())
 		default:
-			return fmt.Errorf("%w: its script answered %d checks with %d bytes", remote.ErrRejected, n, len(reply))
+			return misshapen(reply, len(checks))
 		}
 	}
 	return fmt.Errorf("%w: its clock keeps jumping", remote.ErrRejected)
+}
+
+// MostTogether is how many checks one call of DecideTogether takes.
+const MostTogether = 16
+
+// A BatchSet holds places in a list of batches.
+type BatchSet uint32
+
+// Has reports whether the batch at i is in s.
+func (s BatchSet) Has(i int) bool { return s>>i&1 != 0 }
+
+// DecideTogether judges batches one after another in one call, which costs the
+// server less than a call each. A batch that it does not decide has written
+// nothing, and may go to Decide, which mends the cause or names it.
+func (s *Script) DecideTogether(ctx context.Context, client rueidis.Client, batches [][]store.Check) (decided BatchSet, err error) {
+	n, sizes := 0, make([]byte, len(batches))
+	for i, checks := range batches {
+		n, sizes[i] = n+len(checks), byte(len(checks))
+	}
+	keys, asks, needed := s.ask(n, intentOf, batches...)
+	reply, err := s.run(ctx, client, s.together[needed], keys, append(asks, rueidis.BinaryString(sizes)))
+	if err != nil {
+		return 0, err
+	}
+	if len(reply) != numberSize+n*answerSize {
+		return 0, misshapen(reply, n)
+	}
+	now, answers := numberAt(reply, 0), reply[numberSize:]
+	for i, checks := range batches {
+		if answers[0] != undecided {
+			readVerdicts(now, answers, checks)
+			decided |= 1 << i
+		}
+		answers = answers[len(checks)*answerSize:]
+	}
+	return decided, nil
+}
+
+// ask spells the n checks of batches, and leaves room for two more arguments.
+func (s *Script) ask(n int, intend func(*store.Check) intent, batches ...[]store.Check) (keys, asks []string, needed family) {
+	words, buf := make([]string, 2*n+2), make([]byte, 0, n*usualAskSize)
+	keys, asks = words[:0:n], words[n:n]
+	guess := time.Now().UnixMicro() + s.skew.Load()
+	for _, checks := range batches {
+		for i := range checks {
+			c, start := &checks[i], len(buf)
+			buf = appendAsk(buf, c, intend(c), guess)
+			keys, asks = append(keys, c.Key), append(asks, rueidis.BinaryString(buf[start:]))
+			needed |= familyOf(c.Rule.Limit.Kind)
+		}
+	}
+	return keys, asks, needed
+}
+
+func misshapen(reply string, checks int) error {
+	return fmt.Errorf("%w: its script answered %d checks with %d bytes", remote.ErrRejected, checks, len(reply))
 }
 
 func (s *Script) run(ctx context.Context, client rueidis.Client, script *rueidis.Lua, keys, args []string) (string, error) {

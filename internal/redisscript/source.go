@@ -62,6 +62,8 @@ var constants = map[string]string{
 	"$RENEW":    literal(algo.Renew),
 	"$IMPOSE":   literal(algo.Impose),
 
+	"$UNDECIDED": literal(undecided),
+
 	"$TRY":         literal(try),
 	"$TRY_OR_LOCK": literal(tryOrLock),
 	"$STRIKE":      literal(strike),
@@ -98,6 +100,7 @@ func source(clock string, needed family, main string) string {
 		{"window", needed&windows != 0},
 		{"bucket", needed&buckets != 0},
 		{"log", needed&logs != 0},
+		{"decide", main != "amend"},
 		{main, true},
 	} {
 		if file.wanted {

@@ -35,6 +35,9 @@ const (
 //	until, prior, serial          the receipt
 const answerSize = 2 + 7*numberSize
 
+// undecided is the action of every answer in a batch that a shared call left alone.
+const undecided = math.MaxUint8
+
 // An intent says what an ask may do to its key.
 type intent uint8
 
@@ -107,11 +110,10 @@ func numberAt(numbers string, i int) int64 {
 	return int64(math.Float64frombits(binary.LittleEndian.Uint64([]byte(numbers[i*numberSize:][:numberSize]))))
 }
 
-// readVerdicts turns the times in a reply into spans, which spares Redis the work.
-func readVerdicts(reply string, checks []store.Check) {
-	now := numberAt(reply, 0)
+// readVerdicts turns the times in answers into spans, which spares Redis the work.
+func readVerdicts(now int64, answers string, checks []store.Check) {
 	for i := range checks {
-		answer := reply[numberSize+i*answerSize:]
+		answer := answers[i*answerSize:]
 		action, strikes, numbers := algo.Action(answer[0]), answer[1], answer[2:]
 		used, room, whole, lockEnd := numberAt(numbers, 0), numberAt(numbers, 1), numberAt(numbers, 2), numberAt(numbers, 3)
 

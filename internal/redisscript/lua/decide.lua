@@ -1,5 +1,5 @@
--- Decides a batch, all or nothing: the twin of case.go, plan.go and Lock.climb.
--- KEYS[i] is the key of the ask in ARGV[i].
+-- Decides the batch from i to last, all or nothing: the twin of case.go, plan.go
+-- and Lock.climb. KEYS[i] is the key of the ask in ARGV[i].
 --
 -- Each call reads one key, calls itself for the rest, and then acts. So every
 -- key is read and found sound before any is written, and no check needs a table.
@@ -7,7 +7,7 @@
 --
 -- Puts each answer in its ask's place, and returns the Plan of the whole batch.
 -- It returns nil, and writes nothing, if an ask lacks the calendar window of now.
-local function decide(i, now, shift, anyLocked, anyRefused)
+local function decide(i, last, now, shift, anyLocked, anyRefused)
   local key, ask = KEYS[i], ARGV[i]
   local kind, intent, shadow, cost, most, n, span = struct.unpack($ASK, ask)
   local value, strikes, lockEnd, forget, keep = fetch(key, kind)
@@ -27,8 +27,8 @@ local function decide(i, now, shift, anyLocked, anyRefused)
   if shadow == 0 then
     anyLocked, anyRefused = anyLocked or locked, anyRefused or locked or room > now
   end
-  if i < #KEYS then
-    anyLocked, anyRefused = decide(i + 1, now, shift, anyLocked, anyRefused)
+  if i < last then
+    anyLocked, anyRefused = decide(i + 1, last, now, shift, anyLocked, anyRefused)
     if anyLocked == nil then
       return nil
     end
@@ -51,7 +51,3 @@ local function decide(i, now, shift, anyLocked, anyRefused)
   return anyLocked, anyRefused
 end
 
-if decide(1, now, expiryShift, false, false) == nil then
-  return struct.pack('<d', now)
-end
-return struct.pack('<d', now) .. table.concat(ARGV, '', 1, #KEYS)
