@@ -93,7 +93,7 @@ func Cookie(lines []string, name string) (string, error) {
 	for _, line := range lines {
 		for pair := range strings.SplitSeq(line, ";") {
 			if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(key) == name {
-				v.Add(urlpath.Unescape(strings.Trim(value, " \t\"")))
+				v.Add(urlpath.Unescape(strings.Trim(value, " \t\r\n\"")))
 			}
 		}
 	}

@@ -56,6 +56,7 @@ func FuzzBody(f *testing.F) {
 func FuzzCookie(f *testing.F) {
 	f.Add(`a=b; sid="1 2"`, "sid=1%202")
 	f.Add("sid", " sid =%;SID=2;;")
+	f.Add("sid=\"1\"\r\n", "")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		live := &http.Request{Header: http.Header{"Cookie": {first, second}}}
 		var backend []string
